@@ -9,7 +9,7 @@ import pandas as pd
 
 from urbankg.ontology.schema import Schema
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)

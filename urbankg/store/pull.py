@@ -11,6 +11,17 @@ from urbankg.store.stamp import OURS
 OUR_EDGES = f"MATCH (a)-[r]->(b:{OURS}) WHERE r.urbankg_since IS NOT NULL"
 """Our live relationships from `a`, and none that a user drew between our nodes."""
 _CHUNK = 10_000
+_SPELLED = {
+    "longitude": "n.location.longitude",
+    "latitude": "n.location.latitude",
+    "opened": "n.opened.year + n.opened.ordinalDay / 366.0",
+}
+_OWN = {
+    "Region": ["region_id", "wkt"],
+    "RoadSegment": ["name", "wkt"],
+    "CensusArea": ["name", "wkt"],
+    "Place": ["name", "sales", "size", "age", "opened"],
+}
 
 
 def pull_columns(
@@ -42,8 +53,7 @@ def pull_by_uid(
 
 def pull_nodes(database: Database, label: str, *properties: str) -> pd.DataFrame:
     """The `uid` and `properties` of our nodes with a label, by uid."""
-    spelled = {"longitude": "n.location.longitude", "latitude": "n.location.latitude"}
-    columns = {name: spelled.get(name, f"n.`{name}`") for name in ("uid", *properties)}
+    columns = {name: _SPELLED.get(name, f"n.`{name}`") for name in ("uid", *properties)}
     nodes = pull_columns(database, f"MATCH (n:{OURS}:`{label}`)", columns)
     return nodes.sort_values("uid", ignore_index=True)
 
@@ -58,15 +68,16 @@ def pull_static(database: Database, schema: Schema) -> tuple[pd.DataFrame, pd.Da
     """The nodes and edges that have no time of their own, in a fixed order.
 
     Nodes have `uid`, `kind` (a class such as Place), `name`, `longitude`, `latitude`, `value`
-    (their quantity), `footprint` and, for regions, `wkt`; a region's name is its id. Edges have
-    `start`, `relation` and `end`; their ends are rows of the nodes.
+    (their quantity), `footprint` and `wkt`; a region's name is its id. Places may also have
+    `sales`, `size`, `age` in years, and `hours`, their visits in each of the day's 24 hours. Edges
+    have `start`, `relation` and `end`; their ends are rows of the nodes.
     """
     kinds = [*schema.children("Located"), *schema.children("Value"), "Brand"]
     kinds = [kind for kind in kinds if kind not in schema.attributes["time"].domain]
     parts, links = [], []
     for kind in kinds:
         quantity = next((attribute.name for attribute in schema.quantities(kind)), "value")
-        own = ["region_id", "wkt"] if kind == "Region" else ["name"]
+        own = _OWN.get(kind, ["name"])
         part = pull_nodes(database, kind, *own, "longitude", "latitude", "footprint", quantity)
         parts.append(
             part.rename(columns={quantity: "value", "region_id": "name"}).assign(kind=kind)
@@ -74,11 +85,27 @@ def pull_static(database: Database, schema: Schema) -> tuple[pd.DataFrame, pd.Da
         if len(part):
             columns = {"start": "a.uid", "relation": "type(r)", "end": "b.uid"}
             links.append(pull_columns(database, f"MATCH (a:{OURS}:`{kind}`) {OUR_EDGES}", columns))
-    numbers = dict.fromkeys(["longitude", "latitude", "value", "footprint"], "float64")
+    numbers = ["longitude", "latitude", "value", "footprint", "sales", "size", "age", "opened"]
     texts = dict.fromkeys(["uid", "name", "wkt", "kind"], "str")
-    nodes = pd.concat(parts).astype(numbers | texts).sort_values("uid", ignore_index=True)
+    nodes = pd.concat(parts).astype(dict.fromkeys(numbers, "float64") | texts)
+    nodes = nodes.sort_values("uid", ignore_index=True)
+    opened = nodes.pop("opened")
+    nodes["age"] = nodes["age"].fillna(opened.max() + 1 - opened)
+    nodes["hours"] = nodes["uid"].astype(object).map(_visits_by_hour(database))
 
     edges, rows = pd.concat(links), pd.Index(nodes["uid"])
     edges = edges.assign(start=rows.get_indexer(edges["start"]), end=rows.get_indexer(edges["end"]))
     edges = edges[(edges["start"] >= 0) & (edges["end"] >= 0)]
     return nodes, edges.sort_values(["start", "relation", "end"], ignore_index=True)
+
+
+def _visits_by_hour(database: Database) -> pd.Series:
+    """By uid, 24 counts for each place whose visits have times."""
+    counts = pull_columns(
+        database,
+        f"MATCH (d:{OURS}:VisitDay)-[:MEASURED_AT]->(p) UNWIND range(0, size(d.hours) - 1) AS i "
+        "WITH p.uid AS uid, d.hours[i] AS hour, sum(d.counts[i]) AS visits",
+        {name: name for name in ("uid", "hour", "visits")},
+    )
+    table = counts.pivot(index="uid", columns="hour", values="visits").reindex(columns=range(24))
+    return pd.Series(list(table.fillna(0).to_numpy(float)), table.index, dtype=object)

@@ -66,7 +66,8 @@ def train_sites(
 
 
 def regions_digest(snapshot: Snapshot) -> str:
-    return hashlib.sha256("".join(snapshot.nodes["wkt"].dropna()).encode()).hexdigest()
+    shapes = snapshot.nodes["wkt"][snapshot.nodes["kind"] == "Region"]
+    return hashlib.sha256("".join(shapes).encode()).hexdigest()
 
 
 def _holdout_scores(view: View, model: SiteModel) -> dict[str, float | int | None]:

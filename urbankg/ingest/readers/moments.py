@@ -34,6 +34,16 @@ def read_times(table: Table, city_zone: str) -> pd.Series:
     return times.dt.tz_convert(city_zone).dt.as_unit("us")
 
 
+def optional_dates(table: Table, role: str) -> pd.Series:
+    """Dates that a row is worth keeping without. A bare year is its first day."""
+    cells = table.text(role)
+    with table.about(cells):
+        times = parse_times(cells, "UTC", table.source.time_format)
+        unreadable = times.isna() & ~is_missing(cells)
+        refuse_if_many(cells, unreadable, 0.2, "a date. Set the source's `time_format`")
+    return times.dt.date.where(times.notna(), None)
+
+
 def _joined(table: Table) -> pd.Series:
     clock, mapped = table.text("time"), table.source.columns
     is_clock = clock.dropna().str.fullmatch(_CLOCK + r"|\d{1,4}").mean() > 0.5

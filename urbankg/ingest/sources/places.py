@@ -8,20 +8,27 @@ from urbankg.ingest.identity import all_kept
 from urbankg.ingest.levels import Levels
 from urbankg.ingest.load import Load
 from urbankg.ingest.readers.geometry import POSITION
+from urbankg.ingest.readers.moments import optional_dates
 from urbankg.ingest.readers.table import Table
 from urbankg.ingest.sources.visits import add_visits
 from urbankg.text import stem
 
-ROLES = POSITION | {
+_TEXT = {
     "id": "id place_id venue_id poi_id store_id location_id osm_id",
     "name": "name place_name venue_name store_name",
     "category": "category category_name categories venue_category_name amenity",
     "category_group": "category_group",
     "brand": "brand chain",
-    "visits": "visits visitors",
     "wikidata": "wikidata",
     "brand_wikidata": "brand_wikidata",
 }
+ROLES = POSITION | _TEXT | {
+    "visits": "visits visitors",
+    "sales": "sales annual_sales revenue turnover",
+    "size": "size store_size floor_area sales_area sqft sqm size_sqft size_sqm size_m2 area_m2",
+    "age": "age store_age age_years years_open",
+    "opened": "opened open_date opening_date date_opened year_opened opening_year",
+}  # fmt: skip
 _NOT_ATTRIBUTES = ["classes", "category", "category_group", "brand", "brand_wikidata"]
 
 
@@ -60,7 +67,7 @@ def add_places(
 
 def _read(load: Load, table: Table) -> pd.DataFrame:
     rows = load.locate(table)
-    for role in ROLES.keys() - POSITION.keys() - {"visits"}:
+    for role in _TEXT:
         rows[role] = table.text(role)
     if table.source.category:
         rows["category"] = rows["category"].fillna(table.source.category)
@@ -68,7 +75,13 @@ def _read(load: Load, table: Table) -> pd.DataFrame:
         table.notes.append("no category column, so categories are guessed from the names")
     if not table.has("name"):
         table.notes.append("no name column, so no chains are found; map one in `columns`")
-    return rows.assign(visits=table.optional_numbers("visits", "count")).sort_index(axis="columns")
+    rows["visits"] = table.optional_numbers("visits", "count")
+    if table.has("sales"):
+        for role in ("sales", "size", "age"):
+            rows[role] = table.optional_numbers(role, "amount")
+        if table.has("opened"):
+            rows["opened"] = optional_dates(table, "opened")
+    return rows.sort_index(axis="columns")
 
 
 def _completed(rows: pd.DataFrame, hierarchy: Hierarchy, chains: pd.DataFrame) -> pd.DataFrame:
