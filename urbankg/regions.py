@@ -37,6 +37,16 @@ class RegionMap:
         shapely.prepare(shapes)
         return shapely.STRtree(shapes)
 
+    def grid(self, metres: float) -> np.ndarray:
+        """(points, 2): the longitudes and latitudes of a square grid's centres that are on land."""
+        low, high = np.reshape(self.bounds, (2, 2))
+        steps = metres / self._scale
+        counts = np.maximum((high - low) // steps, 1).astype(int)
+        first = (low + high - (counts - 1) * steps) / 2
+        points = (first + np.indices(counts).reshape(2, -1).T * steps).round(7)
+        found, _ = self.tree.query(shapely.points(points * self._scale), "intersects")
+        return points[np.unique(found)]
+
     def locate(self, longitude: ArrayLike, latitude: ArrayLike) -> np.ndarray:
         """Each point's region by position, or -1. A point on a border joins the first region."""
         xy = self.xy(longitude, latitude)

@@ -1,14 +1,33 @@
 """Routes that score and explain sites."""
 
+import json
+from typing import Any
+
+import geopandas as gpd
 import pandas as pd
+import shapely
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from urbankg.api.problems import Problem
 from urbankg.city import City
+from urbankg.errors import InputError
 from urbankg.graphml.sites.results import Explanation
+from urbankg.graphml.whatif.opening import DEFAULT_MINUTES
+from urbankg.graphml.whatif.results import Opening
 
 MAX_SITES = 10_000
+_SCORED = [
+    "region_id",
+    "score",
+    "low",
+    "high",
+    "rank",
+    "reasons",
+    "comparable",
+    "unusual",
+    "problem",
+]
 
 
 class _Body(BaseModel):
@@ -19,8 +38,16 @@ class Site(_Body):
     lon: float = Field(ge=-180, le=180, examples=[-87.6305])
     lat: float = Field(ge=-90, le=90, examples=[41.8857])
 
+    def arguments(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"lon", "lat"}) | {
+            "longitude": self.lon,
+            "latitude": self.lat,
+        }
 
-class NamedSite(Site):
+
+class NamedSite(_Body):
+    lon: float | None = Field(None, examples=[-87.6305])
+    lat: float | None = Field(None, examples=[41.8857])
     id: str | int | None = Field(None, description="Yours, returned as it is.")
 
 
@@ -29,10 +56,33 @@ class _Question(_Body):
     brand: str | None = Field(
         None, description="The chain that the store would belong to.", examples=[None]
     )
+    size: float | None = Field(
+        None, gt=0, description="The store's size, if the model allows for it.", examples=[None]
+    )
 
 
-class PredictRequest(_Question):
+class _Ranking(_Question):
+    hour: int | None = Field(
+        None, ge=0, le=23, description="Score this hour of the day.", examples=[None]
+    )
+
+
+class PredictRequest(_Ranking):
     sites: list[NamedSite] = Field(min_length=1, max_length=MAX_SITES)
+
+
+class RankRequest(_Ranking):
+    grid: float | None = Field(
+        None, description="Metres between the sites tried. Default: every region.", examples=[None]
+    )
+    exclude: list[dict[str, Any]] = Field([], description="GeoJSON geometries to keep out of.")
+    margin: float = Field(0, description="Metres to keep from those.")
+    spacing: float = Field(0, description="The least metres between the sites picked.")
+    top: int = Field(20, ge=1, le=MAX_SITES)
+
+
+class WhatIfRequest(Site, _Question):
+    minutes: float = Field(DEFAULT_MINUTES, description="Of walking.")
 
 
 class ExplainRequest(Site, _Question):
@@ -41,17 +91,35 @@ class ExplainRequest(Site, _Question):
 
 class ScoredSite(NamedSite):
     region_id: str | None
-    score: float | None = Field(description="Expected visits.")
+    score: float | None = Field(description="See `meaning`.")
     low: float | None = Field(description="The lower end of an 80% range.")
     high: float | None
     rank: int | None
+    reasons: str | None
+    comparable: str | None = Field(description="Existing stores with similar surroundings.")
+    unusual: bool | None = Field(description="Whether it is unlike the sites trained on.")
     problem: str | None = Field(description="Why the site has no score.")
 
 
 class Prediction(BaseModel):
     simulated: bool
+    meaning: str = Field(description="What a score is.")
     holdout_brand: str | None = Field(description="A brand that the model is blind to.")
     sites: list[ScoredSite]
+
+
+class ExistingStore(BaseModel):
+    uid: str
+    name: str | None
+    brand: str | None
+    longitude: float
+    latitude: float
+    actual: float
+    score: float = Field(description="What its site, chain, size and age lead one to expect.")
+    low: float
+    high: float
+    ratio: float
+    below_range: bool
 
 
 def sites_router(city: City) -> APIRouter:
@@ -62,25 +130,59 @@ def sites_router(city: City) -> APIRouter:
         responses={code: {"model": Problem, "description": text} for code, text in errors.items()},
     )
 
+    def prediction(ranked: pd.DataFrame, sites: list[dict[str, Any]]) -> Prediction:
+        return Prediction(
+            simulated=city.config.simulated,
+            meaning=ranked.attrs["meaning"],
+            holdout_brand=ranked.attrs["holdout_brand"],
+            sites=[
+                ScoredSite(**site, **row)
+                for site, row in zip(sites, _records(ranked[_SCORED]), strict=True)
+            ],
+        )
+
     @router.post("/predict")
     def predict(request: PredictRequest) -> Prediction:
         """Score and rank sites, which come back in the order given."""
         points = pd.DataFrame(
-            [(site.lon, site.lat) for site in request.sites], columns=["longitude", "latitude"]
+            [(site.lon, site.lat) for site in request.sites],
+            columns=["longitude", "latitude"],
+            dtype=float,
         )
-        scores = city.sites.score(request.category, points, brand=request.brand)
-        rows = scores.astype(object).where(scores.notna(), None).to_dict("records")
-        sites = [
-            ScoredSite(**dict(site), **row) for site, row in zip(request.sites, rows, strict=True)
-        ]
-        blind_to = city.sites.card(request.category).holdout_brand
-        return Prediction(simulated=city.config.simulated, holdout_brand=blind_to, sites=sites)
+        scores = city.sites.score(points=points, **request.model_dump(exclude={"sites"}))
+        return prediction(scores, list(map(dict, request.sites)))
+
+    @router.post("/rank")
+    def rank(request: RankRequest) -> Prediction:
+        """The best sites of the whole city, best first."""
+        try:
+            zones = gpd.GeoDataFrame(
+                geometry=shapely.from_geojson(list(map(json.dumps, request.exclude))), crs=4326
+            )
+        except shapely.errors.ShapelyError as error:
+            raise InputError(f"`exclude` must hold GeoJSON geometries: {error}") from error
+        options = request.model_dump(exclude={"exclude"})
+        ranked = city.sites.rank(exclude=zones if request.exclude else None, **options)
+        positions = ranked[["longitude", "latitude"]].set_axis(["lon", "lat"], axis="columns")
+        return prediction(ranked, _records(positions))
 
     @router.post("/explain")
     def explain(request: ExplainRequest) -> Explanation:
         """One site's prediction, its reasons, and the Cypher that returns their paths."""
-        return city.sites.explain(
-            request.category, request.lon, request.lat, brand=request.brand, reasons=request.reasons
-        )
+        return city.sites.explain(**request.arguments())
+
+    @router.post("/what-if")
+    def what_if(request: WhatIfRequest) -> Opening:
+        """Who can walk to a new store, and whose custom it would take."""
+        return city.sites.what_if(**request.arguments())
+
+    @router.get("/stores")
+    def stores(category: str, brand: str | None = None) -> list[ExistingStore]:
+        """The stores trained on, worst for their site first."""
+        return [ExistingStore(**row) for row in _records(city.sites.stores(category, brand=brand))]
 
     return router
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return pd.DataFrame(table).astype(object).where(table.notna(), None).to_dict("records")

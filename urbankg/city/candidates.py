@@ -1,30 +1,90 @@
-"""A user's shortlist of sites, read as any source is."""
+"""The sites to rank: a shortlist, read as any source is, or a grid; and the zones to keep out
+of."""
 
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
+import shapely
 
 from urbankg.config import Source
 from urbankg.errors import InputError
-from urbankg.ingest.readers.geometry import POSITION, WGS84, Bounds, read_points
+from urbankg.ingest.readers.geometry import POSITION, WGS84, read_points, read_shapes
 from urbankg.ingest.readers.table import Table
+from urbankg.ingest.sources.places import ROLES
+from urbankg.regions import RegionMap
 
-Candidates: TypeAlias = pd.DataFrame | str | PathLike[str]
+Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
 MAX_CANDIDATES = 1_000_000
 _SOURCE = Source(kind="places", path="")
 
 
-def read_candidates(candidates: Candidates, city: Bounds) -> tuple[Table, pd.DataFrame]:
-    """The table as it was written, and each row's `longitude` and `latitude`."""
-    if isinstance(candidates, pd.DataFrame):
-        table = Table(candidates.reset_index(drop=True), "The shortlist", _SOURCE, POSITION)
-    elif Path(candidates).is_file():
-        table = Table.read(Path(candidates), _SOURCE, POSITION)
+class Candidates(NamedTuple):
+    cells: pd.DataFrame
+    """As the user wrote them."""
+    points: pd.DataFrame
+    """`longitude`, `latitude` and perhaps `size`."""
+    problems: pd.Series
+    notes: list[str]
+
+    @classmethod
+    def at(cls, points: pd.DataFrame) -> "Candidates":
+        return cls(points, points, pd.Series(None, points.index, dtype="str"), [])
+
+
+def read_candidates(shortlist: Rows, regions: RegionMap, *, sized: bool) -> Candidates:
+    table = _open(shortlist, "The shortlist")
+    points = read_points(table, regions.bounds)
+    if sized and table.has("size"):
+        points["size"] = table.optional_numbers("size", "amount")
+    return Candidates(table.cells, points, table.reasons, table.notes)
+
+
+def grid_candidates(regions: RegionMap, metres: float) -> Candidates:
+    finest = np.ceil(np.sqrt(regions.areas.sum() / MAX_CANDIDATES))
+    if not finest <= metres < np.inf:
+        raise InputError(
+            f"A grid of {metres:g} m is out of range: over {MAX_CANDIDATES:,} sites are too many. "
+            f"Choose at least {finest:g} m."
+        )
+    points = regions.grid(metres)
+    if not len(points):
+        raise InputError(
+            f"A grid of {metres:g} m has no point on the city's land. Choose a finer one."
+        )
+    return Candidates.at(pd.DataFrame(points, columns=["longitude", "latitude"]))
+
+
+def excluded(points: pd.DataFrame, zones: Rows, margin: float, regions: RegionMap) -> np.ndarray:
+    """Whether each point is in one of the zones, or within `margin` metres of one."""
+    table = _open(zones, "The exclusion zones")
+    shapes = read_shapes(table, regions.bounds)
+    if not table.kept.all():  # A site in the zone that was skipped would be recommended.
+        line = table.reasons.first_valid_index()
+        raise InputError(f"{table.file}, line {line}: {table.reasons[line]}. Mend or delete it.")
+    if not margin and (shapely.get_dimensions(shapes) < 2).any():
+        raise InputError(
+            f"{table.file} has points or lines, which cover no ground. Say how far to keep from "
+            "them, with --margin METRES."
+        )
+    ground = regions.in_metres(shapes.make_valid().to_numpy())
+    sites = shapely.STRtree(
+        shapely.points(regions.xy(*points[["longitude", "latitude"]].fillna(0).to_numpy().T))
+    )
+    return np.isin(np.arange(len(points)), sites.query(ground, "dwithin", distance=margin)[1])
+
+
+def _open(rows: Rows, what: str) -> Table:
+    roles = POSITION | {"size": ROLES["size"]}
+    if isinstance(rows, pd.DataFrame):
+        table = Table(rows.reset_index(drop=True), what, _SOURCE, roles)
+    elif Path(rows).is_file():
+        table = Table.read(Path(rows), _SOURCE, roles)
     else:
-        raise InputError(f"There is no file {candidates}. Check the name of the shortlist.")
+        raise InputError(f"There is no file {rows}. Check the name of {what.lower()}.")
     if len(table.cells) > MAX_CANDIDATES:
         raise InputError(f"{table.file} has over {MAX_CANDIDATES:,} rows. Split it.")
     if not (
@@ -36,7 +96,7 @@ def read_candidates(candidates: Candidates, city: Bounds) -> tuple[Table, pd.Dat
             f"{table.file} needs columns `lon` and `lat`, in degrees. "
             f"It has: {', '.join(map(str, table.cells.columns))}."
         )
-    return table, read_points(table, city)
+    return table
 
 
 def with_scores(

@@ -141,10 +141,12 @@ class City:
 
     @cached_property
     def sites(self) -> "Sites":
-        """Store placement: `train`, `rank` and `explain`."""
+        """Store placement: `train`, `evaluate`, `rank`, `explain`, `what_if` and `stores`."""
         from urbankg.city.sites import Sites
 
-        return Sites(self.database, self.snapshots, self.workspace, self.config, self.progress)
+        return Sites(
+            self.database, self.snapshots, self.workspace, lambda: self.config, self.progress
+        )
 
     @property
     def export(self) -> "Exports":

@@ -1,18 +1,26 @@
 """`City.export`: the graph and results as files, with the credit that their sources ask for."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import pandas as pd
 
 from urbankg.config import CityConfig, find_files
 from urbankg.errors import InputError
-from urbankg.export import check_output, replacing, write_table
+from urbankg.export import FORMATS, check_output, replacing, write_table
 from urbankg.store.database import Database
 from urbankg.store.pull import pull_nodes
 from urbankg.store.rdf import write_rdf
 from urbankg.store.stamp import whole_graph
+from urbankg.workspace import write_json
+
+if TYPE_CHECKING:
+    from urbankg.graphml.sites.evaluation.results import Evaluation
+
+REPORT_FORMATS = (".html", ".json")
 
 
 class Exports:
@@ -31,14 +39,35 @@ class Exports:
 
     def table(self, table: pd.DataFrame, path: Path | str) -> None:
         """Write CSV, Parquet, GeoJSON or GeoPackage, by the path's extension."""
-        self._refuse_an_input(Path(path))
-        credits = pull_nodes(self._database, "Source", "credit")["credit"].dropna().unique()
-        write_table(table, Path(path), "\n".join(credits))
+        self.check(Path(path))
+        write_table(table, Path(path), self._credits())
+
+    def site_report(
+        self, evaluation: "Evaluation | dict[str, Any]", path: Path | str
+    ) -> list[Path]:
+        """Write one HTML file, and the figures as JSON under the same name. Returns the two."""
+        from urbankg.graphml.metrics import METRICS
+        from urbankg.reports.sites import site_report
+
+        result = evaluation if isinstance(evaluation, dict) else asdict(evaluation)
+        page, figures = self.report_files(Path(path))
+        write_json(figures, result)
+        with replacing(page) as draft:
+            text = site_report(result, METRICS, self.regions(), self._credits())
+            draft.write_text(text, encoding="utf-8")
+        return [page, figures]
+
+    def report_files(self, path: Path) -> list[Path]:
+        """A report's page and its JSON, once it is sure that both can be written."""
+        check_output(path, REPORT_FORMATS)
+        files = [path.with_suffix(suffix) for suffix in REPORT_FORMATS]
+        for file in files:
+            self.check(file, REPORT_FORMATS)
+        return files
 
     def rdf(self, path: Path | str) -> int:
         """Write the live graph, and return its number of triples."""
-        self._refuse_an_input(Path(path))
-        check_output(Path(path), (".nt", ".ttl"))
+        self.check(Path(path), (".nt", ".ttl"))
         with (
             whole_graph(self._database, self._city) as schema,
             replacing(Path(path)) as draft,
@@ -50,12 +79,12 @@ class Exports:
         """Write our ontology and the city's extension as one, with what HermiT infers."""
         from urbankg.ontology.extension import as_one_ontology
 
-        self._refuse_an_input(Path(path))
-        check_output(Path(path), (".owl", ".rdf", ".ttl", ".nt"))
+        self.check(Path(path), (".owl", ".rdf", ".ttl", ".nt"))
         with replacing(Path(path)) as draft:
             draft.write_bytes(as_one_ontology(self._extension, draft.suffix))
 
-    def _refuse_an_input(self, path: Path) -> None:
+    def check(self, path: Path, formats: tuple[str, ...] = FORMATS) -> None:
+        """Refuse a file that cannot be written, or that the city is built from."""
         inputs = [self._extension] if self._extension else []
         for source in self._config.sources:
             for pattern in filter(None, [source.path, source.zones]):
@@ -63,3 +92,7 @@ class Exports:
                     inputs += find_files(pattern, source, self._folder)
         if path.resolve() in map(Path.resolve, inputs):
             raise InputError(f"{path} is one of the city's own files. Write to another.")
+        check_output(path, formats)
+
+    def _credits(self) -> str:
+        return "\n".join(pull_nodes(self._database, "Source", "credit")["credit"].dropna().unique())

@@ -3,45 +3,74 @@
 import hashlib
 import tempfile
 import uuid
-from collections.abc import Callable
+from dataclasses import fields
 from datetime import UTC, datetime
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from urbankg.graphml.sites.results import ModelCard
+from urbankg.errors import InputError
 from urbankg.text import key, stem
 from urbankg.workspace import Workspace, read_json, write_json
+
+if TYPE_CHECKING:
+    from urbankg.graphml.sites.trained import Trained
 
 
 class ModelShelf:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def add(self, card: ModelCard, save: Callable[[Path], None]) -> None:
+    def add(self, trained: "Trained") -> None:
         """The model becomes its category's in one step, once all of it is on disk."""
-        shelf = self._workspace.folder("models")
+        shelf, category = self._workspace.folder("models"), trained.card.category
         draft = Path(tempfile.mkdtemp(dir=shelf, prefix="."))
-        save(draft)
+        trained.save(draft)
         name = f"sites-{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
         draft.rename(shelf / name)
-        pointer = hashlib.sha256(key(card.category).encode()).hexdigest()[:16]
-        write_json(shelf / f"sites-{pointer}.json", {"category": card.category, "folder": name})
+        pointer = hashlib.sha256(key(category).encode()).hexdigest()[:16]
+        write_json(shelf / f"sites-{pointer}.json", {"category": category, "folder": name})
 
     def trained(self) -> dict[str, Path]:
         """The latest model's folder, by category."""
-        shelf = self._workspace.folder("models")
+        shelf = self._workspace.root / "models"
         pointers = map(read_json, sorted(shelf.glob("sites-*.json")))
         return {pointer["category"]: shelf / pointer["folder"] for pointer in pointers}
 
     def retraining(self) -> list[dict[str, Any]]:
         """The arguments that would train each category's model again."""
+        from urbankg.graphml.sites.train import Training
+
         cards = (read_json(folder / "model.json") for folder in self.trained().values())
-        return [
-            {name: card[name] for name in ("category", "holdout_brand", "preset", "seed")}
-            for card in cards
-        ]
+        return [{part.name: card[part.name] for part in fields(Training)} for card in cards]
 
     def find(self, category: str) -> Path | None:
         trained = self.trained()
         matches = (name for same in (key, stem) for name in trained if same(name) == same(category))
         return trained.get(next(matches, ""))
+
+
+def find_start(where: str | PathLike[str], category: str) -> Path:
+    """A model's folder, from that folder, a workspace, a city's file or the folder that holds it.
+
+    Of a workspace's models it is the category's, or else the only one.
+    """
+    path = Path(where).expanduser().resolve()
+    if (path / "model.json").is_file():
+        return path
+    folder = path.parent if path.is_file() else path
+    for shelf in (ModelShelf(Workspace(root)) for root in (folder, folder / ".urbankg")):
+        if trained := shelf.trained():
+            found = shelf.find(category) or (
+                next(iter(trained.values())) if len(trained) == 1 else None
+            )
+            if found:
+                return found
+            listed = "; ".join(f"{name!r} in {model}" for name, model in trained.items())
+            raise InputError(
+                f"{where} has no model for {category!r}. Name one of its own: {listed}."
+            )
+    raise InputError(
+        f"There is no trained model at {where}. Name another city's city.toml, its workspace, or a "
+        "model's folder."
+    )

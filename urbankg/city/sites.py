@@ -1,36 +1,48 @@
 """`City.sites`: where a store will do well, and why."""
 
 import threading
+from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import pandas as pd
 
-from urbankg.city.candidates import Candidates, read_candidates, with_scores
-from urbankg.city.models import ModelShelf
+from urbankg.city.candidates import Rows
+from urbankg.city.models import ModelShelf, find_start
+from urbankg.city.ranking import Search, rank_sites
 from urbankg.city.snapshots import Snapshots
 from urbankg.config import CityConfig
 from urbankg.errors import InputError, NotReadyError, UnavailableError
-from urbankg.graphml.sites.model import open_model, save_model
-from urbankg.graphml.sites.predictor import Predictor
+from urbankg.graphml.sites.evidence import FindPaths
+from urbankg.graphml.sites.predictor import Predictor, Store
 from urbankg.graphml.sites.results import Explanation, ModelCard
-from urbankg.graphml.sites.train import train_sites
+from urbankg.graphml.sites.train import Training, train_sites
+from urbankg.graphml.sites.trained import Trained
 from urbankg.graphml.sites.view import find_category
+from urbankg.graphml.whatif.opening import DEFAULT_MINUTES
+from urbankg.graphml.whatif.results import Opening
 from urbankg.progress import Progress
 from urbankg.store.database import Database
 from urbankg.store.query import plain
 from urbankg.store.stamp import read_stamp
 from urbankg.workspace import Workspace
 
+if TYPE_CHECKING:
+    from urbankg.graphml.sites.evaluation.results import Evaluation
+
 
 class Sites:
+    """Wherever a method takes them, `brand` is the chain that the new store would belong to, and
+    `size` its size, for a model that allows for it."""
+
     def __init__(
         self,
         database: Database,
         snapshots: Snapshots,
         workspace: Workspace,
-        config: CityConfig,
+        config: Callable[[], CityConfig],
         progress: Progress,
     ) -> None:
         self._database, self._snapshots, self._config = database, snapshots, config
@@ -42,54 +54,107 @@ class Sites:
         self,
         category: str,
         *,
+        target: str | None = None,
         holdout_brand: str | None = None,
         preset: str = "default",
         seed: int = 0,
+        start: str | PathLike[str] | None = None,
+        fine_tune: bool = True,
     ) -> ModelCard:
-        """Train in this process, and make the result the category's model."""
+        """Train in this process, and make the result the category's model.
+
+        `target` is sales, visits or openings; by default, the first of them that the city has.
+        `start` is another city's file, workspace or model, used as it is unless `fine_tune`.
+        """
+        folder = str(find_start(start, category)) if start else None
+        training = Training(category, target, holdout_brand, preset, seed, folder, fine_tune)
+        trained = train_sites(self._snapshots.current(self._progress), training, self._progress)
+        self._shelf.add(trained)
+        return trained.card
+
+    def evaluate(
+        self,
+        category: str,
+        *,
+        target: str | None = None,
+        holdout_brand: str | None = None,
+        folds: int = 5,
+        preset: str = "default",
+        seed: int = 0,
+        seeds: int = 1,
+        start: str | PathLike[str] | None = None,
+        quick: bool = False,
+    ) -> "Evaluation":
+        """Test on a held-out brand or else on spatial folds. The category's model is left alone.
+
+        `quick` leaves out the ablation and the learning curve. `start` adds a table on the use of
+        another city's model.
+        """
+        from urbankg.graphml.sites.evaluation.run import evaluate_sites
+
+        folder = str(find_start(start, category)) if start else None
+        training = Training(category, target, holdout_brand, preset, seed, folder)
         snapshot = self._snapshots.current(self._progress)
-        model, card = train_sites(
+        return evaluate_sites(
             snapshot,
-            category,
-            holdout_brand=holdout_brand,
-            preset=preset,
-            seed=seed,
+            training,
+            folds=folds,
+            seeds=seeds,
+            quick=quick,
+            city=self._config().name,
+            simulated=self._config().simulated,
+            find=self._finder(snapshot.load),
             progress=self._progress,
         )
-        self._shelf.add(card, lambda folder: save_model(model, card, folder))
-        return card
 
     def rank(
-        self, category: str, candidates: Candidates | None = None, *, brand: str | None = None
+        self,
+        category: str,
+        candidates: Rows | None = None,
+        *,
+        brand: str | None = None,
+        size: float | None = None,
+        hour: int | None = None,
+        grid: float | None = None,
+        exclude: Rows | None = None,
+        margin: float = 0,
+        spacing: float = 0,
+        top: int | None = None,
     ) -> gpd.GeoDataFrame:
-        """Expected visits (`score`), an 80% range (`low`, `high`) and a `rank` for each site.
+        """Each site's `score`, 80% range, `rank`, `reasons`, `comparable` stores, and if `unusual`.
 
         `candidates` is a table or a file, and keeps its order and its own columns. A row without
-        a score says why in `problem`. With none, each region's middle is scored, best first.
-        `brand` names the chain that the new store would belong to.
+        a score says why in `problem`. With none, the middle of each region is scored, or a `grid`
+        of so many metres, best first. Sites within `margin` metres of the shapes in `exclude` are
+        left out. `spacing` in metres and `top` pick among the rest. With an `hour`, the score is
+        for that hour of the day.
         """
+        search = Search(candidates, grid, exclude, margin, spacing, top)
         _, predictor = self._predictor(category)
-        if candidates is None:
-            cells = points = predictor.regions[["longitude", "latitude"]]
-            problems, notes = pd.Series(None, points.index, dtype="str"), []
-        else:
-            table, points = read_candidates(candidates, predictor.bounds)
-            cells, problems, notes = table.cells, table.reasons, table.notes
-        scores = predictor.score(points, brand, self._progress)
-        scores["problem"] = problems.fillna(scores["problem"])
-        ranked = with_scores(cells, points, scores)
-        ranked.attrs = {"notes": notes, "holdout_brand": predictor.card.holdout_brand}
-        return ranked.sort_values("rank", ignore_index=True) if candidates is None else ranked
+        return rank_sites(predictor, search, Store(brand, size), hour, self._progress)
+
+    def score(
+        self,
+        category: str,
+        points: pd.DataFrame,
+        *,
+        brand: str | None = None,
+        size: float | None = None,
+        hour: int | None = None,
+    ) -> pd.DataFrame:
+        """The columns that `rank` adds, for clean `longitude` and `latitude` columns."""
+        return self._predictor(category)[1].score(points, Store(brand, size), hour, self._progress)
 
     def card(self, category: str) -> ModelCard:
         """How the category's model was trained, and how well it scored."""
         return self._predictor(category)[1].card
 
-    def score(
-        self, category: str, points: pd.DataFrame, *, brand: str | None = None
-    ) -> pd.DataFrame:
-        """The columns that `rank` adds, for clean `longitude` and `latitude` columns."""
-        return self._predictor(category)[1].score(points, brand, self._progress)
+    def stores(self, category: str, *, brand: str | None = None) -> gpd.GeoDataFrame:
+        """The stores trained on, worst for their site first, by the `ratio` of `actual` to
+        `score`."""
+        stores = self._predictor(category)[1].stores(brand)
+        shapes = gpd.GeoSeries.from_xy(stores["longitude"], stores["latitude"], crs=4326)
+        return gpd.GeoDataFrame(stores, geometry=shapes)
 
     def explain(
         self,
@@ -98,16 +163,41 @@ class Sites:
         latitude: float,
         *,
         brand: str | None = None,
+        size: float | None = None,
         reasons: int = 6,
     ) -> Explanation:
         """The prediction for one site, with its largest `reasons` and their paths in the graph."""
         if reasons < 1:
             raise InputError("Ask for at least one reason.")
         load, predictor = self._predictor(category)
+        point, store = _point(longitude, latitude), Store(brand, size)
+        return predictor.explain(
+            point, store, reasons, self._finder(load), self._config().simulated
+        )
 
+    def what_if(
+        self,
+        category: str,
+        longitude: float,
+        latitude: float,
+        *,
+        brand: str | None = None,
+        size: float | None = None,
+        minutes: float = DEFAULT_MINUTES,
+    ) -> Opening:
+        """Who can walk to a new store in `minutes`, and whose custom it would take."""
+        _, predictor = self._predictor(category)
+        return predictor.what_if(_point(longitude, latitude), Store(brand, size), minutes)
+
+    def warm_up(self) -> None:
+        """Load every trained model, so that no later call waits for one."""
+        for category in self._shelf.trained():
+            self.score(category, self._predictor(category)[1].regions[:1])
+
+    def _finder(self, load: str) -> FindPaths:
         def find(cypher: str) -> list[dict[str, Any]]:
             paths = [plain(row[0]) for row in self._database.read(cypher)]
-            stamp = read_stamp(self._database, self._config.name)
+            stamp = read_stamp(self._database, self._config().name)
             if stamp.loading or stamp.load != load:
                 raise UnavailableError(
                     "The graph is being loaded. Try again when that has finished, or run "
@@ -115,19 +205,7 @@ class Sites:
                 )
             return paths
 
-        return predictor.explain(
-            float(longitude),
-            float(latitude),
-            brand=brand,
-            reasons=reasons,
-            simulated=self._config.simulated,
-            find=find,
-        )
-
-    def warm_up(self) -> None:
-        """Load every trained model, so that no later call waits for one."""
-        for category in self._shelf.trained():
-            self.score(category, self._predictor(category)[1].regions[:1])
+        return find
 
     def _predictor(self, category: str) -> tuple[str, Predictor]:
         """The category's latest model on the latest load, with that load's name."""
@@ -146,5 +224,9 @@ class Sites:
             if folder not in self._ready or self._ready[folder][0] != snapshot.load:
                 latest = self._shelf.trained().values()
                 self._ready = {path: ready for path, ready in self._ready.items() if path in latest}
-                self._ready[folder] = snapshot.load, Predictor(*open_model(folder), snapshot)
+                self._ready[folder] = snapshot.load, Predictor(Trained.open(folder), snapshot)
             return self._ready[folder]
+
+
+def _point(longitude: float, latitude: float) -> pd.DataFrame:
+    return pd.DataFrame({"longitude": [float(longitude)], "latitude": [float(latitude)]})

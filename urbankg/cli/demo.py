@@ -9,7 +9,8 @@ import typer
 
 from urbankg.cli.graph import show_report
 from urbankg.cli.services import Port, listen, run_server
-from urbankg.cli.sites import show_card, show_explanation
+from urbankg.cli.sites.one_site import show_explanation
+from urbankg.cli.sites.training import show_card
 from urbankg.cli.terminal import AsJson, open_city, say, show, show_json
 
 BEST = 3

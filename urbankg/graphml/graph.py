@@ -42,7 +42,7 @@ class Roots:
     category: np.ndarray
     brand: np.ndarray
     hidden: sparse.csr_array
-    """(roots, nodes): places that a root must know nothing of, such as the store that it is."""
+    """(roots, nodes): things that a root must know nothing of, such as the store that it is."""
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -56,7 +56,7 @@ class Graph:
         nodes = snapshot.nodes
         self.schema, self.nodes, self.size = snapshot.schema, nodes, len(nodes)
         self.uid, self.kind = nodes["uid"].to_numpy(), nodes["kind"].to_numpy()
-        self.value = nodes["value"].to_numpy()
+        self.names, self.value = nodes["name"].to_numpy(), nodes["value"].to_numpy()
         self.xyz = on_sphere(nodes["longitude"], nodes["latitude"])
         self._members = nodes.groupby("kind").indices
         self._trees: dict[str, KDTree] = {}
@@ -100,7 +100,7 @@ class Graph:
     def near(self, roots: Roots, kind: str, metres: float) -> tuple[np.ndarray, ...]:
         """As `within`, less what is hidden from each root."""
         root, node, distance = self.within(roots.xyz, kind, metres)
-        if kind != "Place":
+        if kind not in self.kind[roots.hidden.indices]:
             return root, node, distance
         seen = ~lookup(roots.hidden, root, node)
         return root[seen], node[seen], distance[seen]

@@ -11,10 +11,11 @@ from urbankg.graphml.ggnn import GatedPropagation, GatedReadout, TypedEdges
 from urbankg.graphml.subgraphs import FIELD_SIZE, FIELDS, NUMBERS
 
 WIDTH, STEPS, DENSE = 32, 3, 64
+BRANCHES = ("gcnn", "sfe", "ggnn")
 
 
 class Batch(NamedTuple):
-    """A row per root. The last four are as in `Subgraphs`."""
+    """A row per root. The first two are scaled, and the last four are as in `Subgraphs`."""
 
     paths: Tensor
     manual: Tensor
@@ -37,27 +38,6 @@ class Shape(NamedTuple):
     relations: int
 
 
-class Standardise(nn.Module):
-    """Tames long tails, then centres and scales. A missing value becomes the mean."""
-
-    mean: Tensor
-    spread: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(width))
-
-    def fit(self, values: Tensor) -> None:
-        self.mean = values.asinh().nanmean(0).nan_to_num()
-        self.spread = (
-            ((values.asinh() - self.mean) ** 2).nanmean(0).sqrt().nan_to_num().clamp(min=0.05)
-        )
-
-    def forward(self, values: Tensor) -> Tensor:
-        return ((values.asinh() - self.mean) / self.spread).nan_to_num().clamp(-5, 5)
-
-
 def two_dense(inputs: int, dropout: float) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(inputs, DENSE), nn.ReLU(), nn.Dropout(dropout), nn.Linear(DENSE, DENSE), nn.ReLU()
@@ -65,10 +45,11 @@ def two_dense(inputs: int, dropout: float) -> nn.Sequential:
 
 
 class UKGNN(nn.Module):
-    def __init__(self, shape: Shape, dropout: float) -> None:
+    """A graph branch that is not among `branches` gives zeros, for an ablation."""
+
+    def __init__(self, shape: Shape, dropout: float, branches: tuple[str, ...] = BRANCHES) -> None:
         super().__init__()
-        self.shape = shape
-        self.scale_paths, self.scale_manual = Standardise(shape.paths), Standardise(shape.manual)
+        self.shape, self.branches = shape, branches
         self.embed_token, self.embed_numbers = (
             nn.Embedding(shape.tokens, WIDTH),
             nn.Linear(NUMBERS, WIDTH),
@@ -89,29 +70,23 @@ class UKGNN(nn.Module):
         self.manual = two_dense(WIDTH, dropout)
         self.late_fusion = nn.Linear(2 * DENSE + shape.functions, 1)
 
-    def prepare(self, training: Batch) -> None:
-        """Fit the scalers, and pretrain the autoencoder."""
-        self.scale_paths.fit(training.paths)
-        self.scale_manual.fit(training.manual)
-        self.autoencoder.pretrain(self._manual_inputs(training))
+    def pretrain(self, training: Batch) -> None:
+        self.autoencoder.pretrain(torch.cat([training.manual, training.function], dim=1))
 
     def forward(self, batch: Batch) -> Tensor:
         """One number for each root: a value, or a logit."""
-        return self._run(batch, self.scale_paths(batch.paths))[0]
+        return self._run(batch)[0]
 
     def weights(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """What the output owes to each path feature, as gradient times input (B, paths), and each
         slot's weight in the s-GGNN's readout (B, slots)."""
-        paths = self.scale_paths(batch.paths).requires_grad_()
-        output, gates = self._run(batch, paths)
+        paths = batch.paths.clone().requires_grad_()
+        output, gates = self._run(batch._replace(paths=paths))
         (slopes,) = torch.autograd.grad(output.sum(), paths)
         slots = gates.new_zeros(batch.tokens.shape).masked_scatter(batch.tokens > 0, gates)
         return (slopes * paths).detach(), slots.detach()
 
-    def _manual_inputs(self, batch: Batch) -> Tensor:
-        return torch.cat([self.scale_manual(batch.manual), batch.function], dim=1)
-
-    def _run(self, batch: Batch, paths: Tensor) -> tuple[Tensor, Tensor]:
+    def _run(self, batch: Batch) -> tuple[Tensor, Tensor]:
         # Padding is dropped: the subgraphs become one graph of N nodes.
         present = batch.tokens > 0
         states = self.embed_token(batch.tokens[present]) + self.embed_numbers(
@@ -119,16 +94,22 @@ class UKGNN(nn.Module):
         )
         sizes = present.sum(1)
         roots = sizes.cumsum(0) - sizes
-        shift = torch.stack([roots, torch.zeros_like(roots), roots], dim=1)[:, None]
-        edges = TypedEdges.of(
-            (batch.edges + shift)[batch.edges[..., 0] >= 0], len(states), self.shape.relations
-        )
-        fields = torch.where(batch.fields >= 0, batch.fields + roots[:, None, None], len(states))
-
-        pooled, gates = self.readout(
-            self.propagate(states, edges), torch.repeat_interleave(sizes), roots
-        )
-        branches = [self.sfe(paths), self.ggnn(pooled), self.gcnn(states, fields)]
-        graph = self.early_fusion(torch.cat(branches, dim=1))
-        manual = self.manual(self.autoencoder.encode(self._manual_inputs(batch)))
+        sfe = ggnn = states.new_zeros(len(roots), DENSE)
+        gcnn, gates = states.new_zeros(len(roots), self.gcnn.outputs), states.new_zeros(len(states))
+        if "sfe" in self.branches:
+            sfe = self.sfe(batch.paths)
+        if "ggnn" in self.branches:
+            shift = torch.stack([roots, torch.zeros_like(roots), roots], dim=1)[:, None]
+            edges = TypedEdges.of(
+                (batch.edges + shift)[batch.edges[..., 0] >= 0], len(states), self.shape.relations
+            )
+            pooled, gates = self.readout(
+                self.propagate(states, edges), torch.repeat_interleave(sizes), roots
+            )
+            ggnn = self.ggnn(pooled)
+        if "gcnn" in self.branches:
+            fields = batch.fields + roots[:, None, None]
+            gcnn = self.gcnn(states, torch.where(batch.fields >= 0, fields, len(states)))
+        graph = self.early_fusion(torch.cat([sfe, ggnn, gcnn], dim=1))
+        manual = self.manual(self.autoencoder.encode(torch.cat([batch.manual, batch.function], 1)))
         return self.late_fusion(torch.cat([graph, manual, batch.function], dim=1)).squeeze(1), gates

@@ -36,7 +36,7 @@ def _things(graph: Graph, feature: Feature, category: str) -> str:
     if tail is None:
         return plural
     row = graph.row.get(tail.uid or "")
-    name = graph.nodes["name"][row] if row is not None else tail.uid or f"a {tail.kind.lower()}"
+    name = graph.names[row] if row is not None else tail.uid or f"a {tail.kind.lower()}"
     return f"{plural} {graph.schema.relations[tail.relation].phrase.format(name)}"
 
 

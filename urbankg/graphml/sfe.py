@@ -139,12 +139,13 @@ class _Group:
         self._behind = reduce(matmul, hops[half:]).T.tocsr() if hops[half:] else None
 
     def _walk(self, roots: Roots) -> np.ndarray:
-        """(roots, sums), less the paths that end on a hidden place."""
+        """(roots, sums), less the paths that end on a hidden node."""
         start = self._start[roots.region]
         sums = self._sums[start]
-        if self._route.kind == "Place" and self._behind is not None and roots.hidden.nnz:
-            root, node = roots.hidden.nonzero()
-            place = self._position[node]
+        root, node = roots.hidden.nonzero()
+        ends = self._position[node] >= 0
+        if self._behind is not None and ends.any():
+            root, place = root[ends], self._position[node[ends]]
             paths = (self._ahead[start[root]] * self._behind[place]).sum(axis=1)
             np.subtract.at(sums, root, paths[:, None] * self._weights[place])
         return sums.round(9)  # The subtraction leaves dust where the answer is zero.

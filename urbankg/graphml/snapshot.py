@@ -42,3 +42,12 @@ class Snapshot:
         edges = self.edges[kept[self.edges["start"]] & kept[self.edges["end"]]]
         edges = edges.assign(start=position[edges["start"]], end=position[edges["end"]])
         return replace(self, nodes=self.nodes[kept].reset_index(drop=True), edges=edges)
+
+    def without_visits(self, places: np.ndarray) -> "Snapshot":
+        """As it would be if nobody had counted the visits of the places that the mask marks."""
+        nodes = self.nodes.assign(**{c: self.nodes[c].mask(places) for c in ("value", "hours")})
+        levels = places[self.edges["start"]] & (self.edges["relation"] == "HAS_VISIT_LEVEL")
+        return replace(self, nodes=nodes, edges=self.edges[~levels])
+
+    def without_sales(self, places: np.ndarray) -> "Snapshot":
+        return replace(self, nodes=self.nodes.assign(sales=self.nodes["sales"].mask(places)))

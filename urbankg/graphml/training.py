@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from urbankg.graphml.network import UKGNN, Batch, Shape
+from urbankg.graphml.network import BRANCHES, UKGNN, Batch, Shape
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Recipe:
     learning_rate: float
     min_steps: int
     """Small data gets more epochs, up to this many steps."""
+    branches: tuple[str, ...] = BRANCHES
 
 
 def best_device() -> torch.device:
@@ -33,8 +34,12 @@ def fit_network(
     recipe: Recipe,
     seed: int,
     report: Callable[[float], None],
+    start: UKGNN | None = None,
 ) -> UKGNN:
-    """Minimise the weighted squared error. `report` is told the share of the work done."""
+    """Minimise the weighted squared error. `report` is told the share of the work done.
+
+    From the weights of `start`, it goes at a tenth of the pace.
+    """
     device, count = rows.paths.device, len(target)
     targets, weights = (
         torch.tensor(a, dtype=torch.float32, device=device)
@@ -44,11 +49,14 @@ def fit_network(
     epochs = max(recipe.epochs, min(math.ceil(recipe.min_steps / per_epoch), 5 * recipe.epochs))
     with torch.random.fork_rng():  # The caller's random state is left as it was.
         torch.manual_seed(seed)
-        network = UKGNN(shape, recipe.dropout).to(device)
-        network.prepare(rows)
+        network = UKGNN(shape, recipe.dropout, recipe.branches).to(device)
+        if start:
+            network.load_state_dict(start.state_dict())
+        else:
+            network.pretrain(rows)
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, recipe.learning_rate, total_steps=epochs * per_epoch
+            optimiser, recipe.learning_rate / (10 if start else 1), total_steps=epochs * per_epoch
         )
         for epoch in range(epochs):
             for batch in torch.randperm(count, device=device).tensor_split(per_epoch):

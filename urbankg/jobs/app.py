@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 RUN, REFRESH = "urbankg.run", "urbankg.refresh"
 TASKS: dict[str, Callable[..., Any]] = {
     "sites.train": lambda city, **arguments: city.sites.train(**arguments),
+    "sites.evaluate": lambda city, **arguments: city.sites.evaluate(**arguments),
 }
 
 

@@ -1,25 +1,17 @@
-"""Turns one prediction's contributions into reasons, each with its paths in the graph."""
+"""Turns a prediction's contributions into terms: a topic each, with a sentence and its paths."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from urbankg.graphml.cypher import Scope, paths_query, relation_path
-from urbankg.graphml.graph import Roots
 from urbankg.graphml.sentences import sentence
 from urbankg.graphml.sites.manual import PRICE_METRES
-from urbankg.graphml.sites.results import GraphPath, PathNode, Reason, WeightedNode
+from urbankg.graphml.sites.results import Term
 from urbankg.graphml.sites.view import View
 from urbankg.graphml.vocabulary import Feature, Route, Step, Tail
 
-FindPaths = Callable[[str], list[dict[str, Any]]]
-"""Runs Cypher, and returns the paths as `store.query.plain` gives them."""
 Column = Feature | str
-_UNLISTED = "the usual visits"
-"""They are the same at every site, so they are no reason for one."""
 
 
 def _in_region(kind: str, *, alike: bool = False) -> Route:
@@ -38,58 +30,39 @@ _EVIDENCE = {
 
 
 class Explainer:
-    def __init__(self, view: View, columns: list[Column], function_of: np.ndarray) -> None:
-        """`columns` are the model's inputs, less the network's output."""
-        self._view, self._columns, self._function_of = view, columns, function_of
-        self._names = view.graph.nodes["name"].to_numpy()
+    def __init__(self, view: View, columns: list[Column]) -> None:
+        self._view, self._columns = view, columns
+        self._function_of = view.graph.target("HAS_REGION_TYPE")
         self._parent = view.graph.target("SUBCATEGORY_OF")
-        self._topics = np.array([self._topic(column) for column in columns])
+        self._topic_of, self._topics = pd.factorize(np.array(list(map(self._topic, columns))))
 
-    def scope(self, root: Roots, longitude: float, latitude: float) -> Scope:
-        graph, holdout = self._view.graph, self._view.holdout
-        hidden = [*graph.uid[root.hidden.indices], *(holdout.namesakes["uid"] if holdout else [])]
-        region, category = graph.uid[root.region[0]], graph.uid[root.category[0]]
-        return Scope(
-            longitude, latitude, [region], category, hidden, holdout.uid if holdout else None
-        )
+    def terms(
+        self, regions: np.ndarray, values: np.ndarray, contributions: np.ndarray, count: int
+    ) -> list[list[Term]]:
+        """For each site, the `count` topics that contribute most, either way.
 
-    def reasons(
-        self,
-        scope: Scope,
-        values: np.ndarray,
-        contributions: np.ndarray,
-        count: int,
-        find: FindPaths,
-    ) -> list[Reason]:
-        """The `count` topics that contribute most, either way, from the first columns or all."""
-        topics = self._topics[: len(contributions)]
-        totals = pd.Series(contributions, dtype=float).groupby(topics).sum()
-        reasons = []
-        for topic in (
-            totals[(totals != 0) & (totals.index != _UNLISTED)].abs().nlargest(count).index
-        ):
-            members = np.flatnonzero(topics == topic)
-            lead = members[(contributions[members] * totals[topic]).argmax()]
-            feature, where, words = self._evidence(self._columns[lead], float(values[lead]), scope)
-            cypher = paths_query(self._view.graph, feature, where)
-            paths = [self._path(path) for path in find(cypher)]
-            reasons.append(
-                Reason(topic, float(totals[topic]), words, relation_path(feature), paths, cypher)
+        `contributions` are to all the columns, or to the first ones.
+        """
+        member = self._topic_of[: contributions.shape[1], None] == np.arange(len(self._topics))
+        totals = contributions.astype(float) @ member
+        topics = np.argsort(-np.abs(totals), axis=1, kind="stable")[:, :count]
+        terms: list[list[Term]] = [[] for _ in regions]
+        for topic in topics.T:
+            total = totals[np.arange(len(topic)), topic]
+            leads = np.where(member.T[topic], contributions * total[:, None], -np.inf).argmax(
+                axis=1
             )
-        return reasons
-
-    def heaviest(self, nodes: np.ndarray, weights: np.ndarray, count: int) -> list[WeightedNode]:
-        slots = [slot for slot in np.argsort(-weights, kind="stable") if nodes[slot] >= 0][:count]
-        return [
-            WeightedNode(self._node(self._view.graph.uid[nodes[s]]), float(weights[s]))
-            for s in slots
-        ]
+            for site in np.flatnonzero(total):
+                column, value = self._columns[leads[site]], float(values[site, leads[site]])
+                evidence = self._evidence(column, value, self._function_of[regions[site]])
+                terms[site].append(Term(self._topics[topic[site]], float(total[site]), *evidence))
+        return terms
 
     def _topic(self, column: Column) -> str:
         if isinstance(column, str):
             if column in ("function", "category_popularity"):
                 return "region function"
-            return _UNLISTED if column == "usual" else self._topic(_EVIDENCE[column])
+            return self._topic(_EVIDENCE[column])
         route, tail, graph = column.route, column.tail, self._view.graph
         if route.kind == "Region" and tail:  # It goes with the things that have the same relation.
             domain = graph.schema.relations[tail.relation].domain
@@ -105,37 +78,37 @@ class Explainer:
             row = graph.row[tail.uid]
             while self._parent[row] >= 0:
                 row = self._parent[row]
-            return f"{self._names[row].lower()} nearby"
+            return f"{graph.names[row].lower()} nearby"
         return "places nearby" if column.measure == "count" and not tail else "visits nearby"
 
-    def _evidence(self, column: Column, value: float, scope: Scope) -> tuple[Feature, Scope, str]:
-        view, graph = self._view, self._view.graph
-        category = self._names[view.category]
+    def _evidence(
+        self, column: Column, value: float, function: int
+    ) -> tuple[str, Feature, list[str] | None]:
+        graph = self._view.graph
+        category = graph.names[self._view.category]
         feature = _EVIDENCE[column] if isinstance(column, str) else column
-        function = self._function_of[graph.row[scope.regions[0]]]
-        kind = f'"{self._names[function]}"' if function >= 0 else "unknown"
+        kind = f'"{graph.names[function]}"' if function >= 0 else "unknown"
         if column == "function":
             tail = Tail("IN_CATEGORY", "Category", graph.uid[function]) if function >= 0 else None
-            return feature._replace(tail=tail), scope, f"The region's main function is {kind}"
+            return f"The region's main function is {kind}", feature._replace(tail=tail), None
         if column == "category_popularity":
-            regions = np.unique(view.region_of[view.is_store & ~np.isnan(view.labels)])
-            alike = graph.uid[regions[self._function_of[regions] == function]].tolist()
             mean = "have no known visits" if np.isnan(value) else f"average {value:,.0f} visits"
             words = f'Where the main function is {kind}, "{category}" places {mean}'
-            return feature, replace(scope, regions=alike), words
+            return words, feature, self._regions_by_function.get(function, [])
         if column == "competition":
-            return feature, scope, f'{value:.0%} of the places in the region are "{category}"'
+            return f'{value:.0%} of the places in the region are "{category}"', feature, None
         if column == "price" and not np.isnan(value):
-            return feature, scope, f"The nearest property prices average {value:,.0f}"
-        return feature, scope, sentence(graph, feature, value, category)
+            return f"The nearest property prices average {value:,.0f}", feature, None
+        return sentence(graph, feature, value, category), feature, None
 
-    def _node(self, uid: str) -> PathNode:
-        graph = self._view.graph
-        row = graph.row[uid]
-        parts = (graph.nodes[name].iat[row] for name in ("name", "longitude", "latitude", "value"))
-        name, longitude, latitude, value = (None if pd.isna(part) else part for part in parts)
-        return PathNode(uid, graph.kind[row], name, longitude, latitude, value)
-
-    def _path(self, path: dict[str, Any]) -> GraphPath:
-        nodes = [self._node(node["properties"]["uid"]) for node in path["nodes"]]
-        return GraphPath(path["text"], nodes, [edge["type"] for edge in path["relationships"]])
+    @cached_property
+    def _regions_by_function(self) -> dict[int, list[str]]:
+        """Those with a store of the category whose visits are known."""
+        view = self._view
+        regions = np.unique(view.region_of[view.is_store & ~np.isnan(view.visits)])
+        return (
+            pd.Series(view.graph.uid[regions])
+            .groupby(self._function_of[regions])
+            .agg(list)
+            .to_dict()
+        )

@@ -1,14 +1,14 @@
 """All the inputs of a site model, computed under the leakage rules."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 
 from urbankg.graphml.graph import Roots
 from urbankg.graphml.network import Batch, Shape
+from urbankg.graphml.scale import Scale
 from urbankg.graphml.sfe import PathFeatures
 from urbankg.graphml.sites.manual import MANUAL, ManualFeatures
 from urbankg.graphml.sites.usual import Usual
@@ -45,12 +45,32 @@ class Vocabulary:
     @property
     def columns(self) -> list[Feature | str]:
         """The meaning of each column of `Inputs.table`."""
-        return [*self.paths, *MANUAL, *["function"] * len(self.functions), "usual", "network"]
+        return [*self.paths, *MANUAL, *["function"] * len(self.functions)]
+
+    def in_city(self, view: View) -> "Vocabulary":
+        """The same inputs, with the quantities of nodes measured against another city's."""
+        return replace(self, alphabet=replace(self.alphabet, scales=Alphabet.of(view.graph).scales))
+
+    def readable(self, view: View, branches: tuple[str, ...]) -> np.ndarray:
+        """Which columns a model with these branches may read."""
+        read = np.array([isinstance(column, str) or "sfe" in branches for column in self.columns])
+        return read if view.knows_visits else read & ~self.reads_visits
+
+    @property
+    def reads_visits(self) -> np.ndarray:
+        return np.array(list(map(_reads_visits, self.columns)))
 
     @property
     def shape(self) -> Shape:
         sizes = self.paths, MANUAL, self.functions, self.alphabet.tokens, self.alphabet.relations
         return Shape(*map(len, sizes))
+
+
+def _reads_visits(column: Feature | str) -> bool:
+    if isinstance(column, str):
+        return column in ("category_popularity", "area_popularity")
+    by_level = column.tail is not None and column.tail.relation == "HAS_VISIT_LEVEL"
+    return column.route.kind == "Place" and (column.measure != "count" or by_level)
 
 
 class Inputs(NamedTuple):
@@ -76,10 +96,14 @@ class Inputs(NamedTuple):
     def batch(self, device: torch.device) -> Batch:
         return Batch(*(torch.from_numpy(getattr(self, name)).to(device) for name in Batch._fields))
 
-    def table(self, network: np.ndarray) -> np.ndarray:
-        """What XGBoost reads."""
-        parts = [self.paths, self.manual, self.function, self.usual, network]
-        return np.column_stack(parts).astype(np.float32)
+    @property
+    def table(self) -> np.ndarray:
+        return np.column_stack([self.paths, self.manual, self.function])
+
+    def scaled(self, scale: Scale) -> "Inputs":
+        ends = np.cumsum([self.paths.shape[1], self.manual.shape[1]])
+        paths, manual, function = np.split(scale(self.table), ends, axis=1)
+        return self._replace(paths=paths, manual=manual, function=function)
 
 
 class Featuriser:
@@ -92,11 +116,11 @@ class Featuriser:
         withheld: np.ndarray | None = None,
         extractor: Extractor | None = None,
     ) -> None:
-        labels = view.labels.copy()
+        labels = view.visits.copy()
         if withheld is not None:
             labels[withheld] = np.nan
         self._usual = Usual(view, labels)
-        self._lift = view.labels - self._usual(view.category_of, view.brand_of)
+        self._lift = view.visits - self._usual(view.category_of, view.brand_of)
         self._paths = PathFeatures(view.graph, vocabulary.paths, self._lift)
         self._manual = ManualFeatures(view, vocabulary.functions, ~np.isnan(labels))
         self._extract = extractor or Extractor(view.graph, vocabulary.alphabet)
@@ -123,25 +147,3 @@ def training_inputs(
         roots = view.stores(rows[folds == fold])
         parts.append(Featuriser(view, vocabulary, roots.hidden.indices, extractor)(roots))
     return Inputs.join(parts).take(np.argsort(folds, kind="stable").argsort())
-
-
-def spatial_folds(view: View, rows: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Each place's fold. A block of the city stays whole, as neighbours read each other's visits.
-
-    Blocks are 1 km across, or less in a town too small for that. Each fold gets its share of the
-    category's stores, then of the other places.
-    """
-    nodes = view.graph.nodes.iloc[rows]
-    north = nodes["latitude"].to_numpy() * 111_320
-    east = nodes["longitude"].to_numpy() * 111_320 * np.cos(np.radians(nodes["latitude"].iloc[0]))
-    for size in (1000, 500, 250, 100, 1):
-        block = pd.factorize(east // size * 1e8 + north // size)[0]
-        if len(set(block[view.is_store[rows]])) >= 2 * count:
-            break
-    weight = np.bincount(block, 1 + view.is_store[rows] * len(rows) / view.is_store[rows].sum())
-    order = np.argsort(-weight * np.random.default_rng(seed).uniform(0.7, 1.3, len(weight)))
-    load, fold = np.zeros(count), np.zeros(len(weight), int)
-    for index in order:
-        fold[index] = load.argmin()
-        load[fold[index]] += weight[index]
-    return fold[block]

@@ -1,125 +1,147 @@
-"""Fits a site model: a network for each fold, then XGBoost on their out-of-fold outputs.
+"""Fits a site model: an effect that all categories teach, then the category's own level."""
 
-Both learn how far a place is above or below the usual visits of its category and chain, so what a
-site does for a bakery can teach what it would do for a café.
-"""
-
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
-import xgboost
 
-from urbankg.errors import InputError
-from urbankg.graphml.sites.features import Inputs, Vocabulary, spatial_folds, training_inputs
+from urbankg.graphml.network import BRANCHES
+from urbankg.graphml.scale import Scale
+from urbankg.graphml.sites.effect import Parts, fit_effect, ridge
+from urbankg.graphml.sites.features import Featuriser, Vocabulary
+from urbankg.graphml.sites.lessons import MIN_STORES, Lessons, require_examples
+from urbankg.graphml.sites.level import Level, Stores, fit_level
 from urbankg.graphml.sites.model import SiteModel
 from urbankg.graphml.sites.presets import Preset
 from urbankg.graphml.sites.view import View
-from urbankg.graphml.training import best_device, fit_network, run_network
-from urbankg.graphml.vocabulary import Feature
 from urbankg.progress import Progress
 
-MIN_STORES = 10
-MAX_OTHER_PLACES = 30_000
-"""Beyond this many, the other categories' places are sampled."""
+OWN_PENALTIES = (np.inf, 3_000.0, 300.0)
+"""For what the category's stores teach beyond the shared effect, from nothing to most."""
+WORTH = 0.97
+"""A lower penalty must cut the out-of-fold error to this share."""
+SCALE_PLACES = 4_000
+MIN_FOR_RANGES = 20
+"""With fewer stores than this, the ranges are taken from the errors on all places."""
 
 
 class Fitted(NamedTuple):
     model: SiteModel
-    rows: np.ndarray
-    """The places trained on."""
-    inputs: Inputs
+    lessons: Lessons
+    parts: Parts
+    """Each place's effect, as learnt without its block of the city."""
     validated: np.ndarray
-    """Each one's log visits, as predicted without its block of the city."""
+    """The same for the log visits or sales of the category's stores."""
 
 
-def training_rows(view: View, preset: Preset, seed: int) -> np.ndarray:
-    known = ~np.isnan(view.labels)
-    stores, others = np.flatnonzero(known & view.is_store), np.flatnonzero(known & ~view.is_store)
-    if not known.any():
-        raise InputError(
-            "No place has visits to learn from. Map a column with "
-            '`columns = { visits = "..." }` in the source of places, and build again.'
-        )
-    if len(np.unique(view.graph.xyz[stores].round(-1), axis=0)) < MIN_STORES:
-        names, parent = view.graph.nodes["name"], view.graph.target("SUBCATEGORY_OF")[view.category]
-        is_wider = parent >= 0 and names[parent] != view.graph.schema.classes["OtherPlace"].plural
-        wider = f"a wider category such as {names[parent]!r}" if is_wider else "another category"
-        raise InputError(
-            f"{names[view.category]!r} has too few stores with visits to learn from: {len(stores)}"
-            f"{f' without {view.holdout.name}' if view.holdout else ''}, where at least "
-            f"{MIN_STORES} at different addresses are needed. Add stores, or train on {wider}."
-        )
-    if np.ptp(view.labels[stores]) == 0:
-        raise InputError(
-            "All these stores have the same visits, so there is nothing to learn. Check that "
-            "column."
-        )
-    others = np.random.default_rng(seed).permutation(others)[
-        : MAX_OTHER_PLACES * preset.all_categories
-    ]
-    return np.union1d(stores, others)
-
-
-def _direction(column: Feature | str) -> int:
-    """Busier neighbours may only raise a prediction.
-
-    Next-door stores differ mainly in that each lacks its own visits from its sums. Left free, trees
-    read a store's visits back from that gap, and learn nothing that holds for a new site.
-    """
-    if isinstance(column, str):
-        return int(column in ("category_popularity", "area_popularity", "network"))
-    if column.route.kind != "Place" or column.measure == "count":
-        return 0
-    return -1 if column.measure == "weak" else 1
-
-
-def fit_sites(view: View, preset: Preset, seed: int, progress: Progress) -> Fitted:
-    rows = training_rows(view, preset, seed)
+def fit_sites(
+    view: View,
+    preset: Preset,
+    seed: int,
+    progress: Progress,
+    *,
+    start: SiteModel | None = None,
+    fine_tune: bool = True,
+) -> Fitted:
+    """`start` is another city's model. Unless it is fine-tuned, only its scale and level change."""
+    if start:
+        start = borrow(view, start)
+    else:
+        require_examples(view)
     progress("Computing features", 0, 1)
-    vocabulary, folds = Vocabulary.of(view), spatial_folds(view, rows, preset.folds, seed)
-    inputs = training_inputs(view, vocabulary, rows, folds)
+    vocabulary = start.vocabulary if start else Vocabulary.of(view)
+    lessons = Lessons.of(view, vocabulary, preset, seed)
     progress("Computing features", 1, 1)
-    target = view.labels[rows] - inputs.usual
-    weight = np.where(view.is_store[rows], preset.store_weight, 1.0)
-    weight *= np.where(view.brand_of[rows] >= 0, preset.chain_weight, 1.0)
-
-    device = best_device()
-    batch, networks, out_of_fold = inputs.batch(device), [], np.zeros(len(rows))
-    for fold in range(preset.folds):
-
-        def report(share: float, fold: int = fold) -> None:
-            progress("Training networks", round(100 * (fold + share)), 100 * preset.folds)
-
-        held = folds == fold
-        mask = torch.from_numpy(held).to(device)
-        network = fit_network(
-            batch.take(~mask),
-            target[~held],
-            weight[~held],
-            shape=vocabulary.shape,
-            recipe=preset.recipe,
-            seed=seed + fold,
-            report=report,
+    readable = vocabulary.readable(view, preset.recipe.branches)
+    scale = start.scale if start else Scale.fit(lessons.inputs.table, readable)
+    scaled = lessons.inputs.scaled(scale)
+    if start and not (fine_tune and len(lessons.rows) >= MIN_STORES):
+        effect, parts = start.effect, start.effect.parts(scaled)
+    else:
+        shared = start.effect if start else None
+        effect, parts = fit_effect(
+            lessons, vocabulary, scale, preset, start=shared, seed=seed, progress=progress
         )
-        out_of_fold[held] = run_network(network, batch.take(mask))
-        networks.append(network)
+    share = start.linear_share if start else preset.linear_share
+    penalties = OWN_PENALTIES if fine_tune and preset.all_categories else OWN_PENALTIES[:1]
+    level, own, validated = fit_category(view, lessons, scaled.table, parts.blend(share), penalties)
+    ranges = _ranges(view, lessons, level, validated, parts.blend(share))
+    model = SiteModel(vocabulary, scale, effect, share, level, own, ranges)
+    return Fitted(model, lessons, parts, validated)
 
-    table, validated = inputs.table(out_of_fold), inputs.usual.copy()
-    settings = {**preset.boosting, "seed": seed, "device": device.type}
-    for brake in ("min_child_weight", "lambda"):  # In a small town they would stop every split.
-        settings[brake] = min(float(preset.boosting.get(brake, 1)), len(rows) / 20)
-    settings["monotone_constraints"] = str(tuple(map(_direction, vocabulary.columns)))
 
-    def boost(part: np.ndarray) -> xgboost.Booster:
-        data = xgboost.DMatrix(table[part], target[part], weight=weight[part])
-        booster = xgboost.train(settings, data, preset.trees)
-        booster.set_param({"device": "cpu"})  # Predictions are few, and start from host arrays.
-        return booster
+def borrow(view: View, start: SiteModel) -> SiteModel:
+    """Another city's model, scaled to a sample of this city's places. It needs no labels."""
+    vocabulary = start.vocabulary.in_city(view)
+    rows = np.random.default_rng(0).permutation(view.graph.members("Place"))[:SCALE_PLACES]
+    table = Featuriser(view, vocabulary)(view.stores(rows)).table
+    model = replace(
+        start,
+        vocabulary=vocabulary,
+        scale=Scale.fit(table, vocabulary.readable(view, BRANCHES)),
+        level=replace(start.level, brands={}),
+    )
+    if view.knows_visits:
+        return model
+    effect = replace(start.effect, linear=start.effect.blind)
+    return replace(model, effect=effect, linear_share=1.0, own=np.zeros_like(start.own))
 
-    for fold in range(preset.folds):
-        progress("Boosting", fold, preset.folds + 1)
-        validated[folds == fold] += boost(folds != fold).inplace_predict(table[folds == fold])
-    booster = boost(folds >= 0)
-    progress("Boosting", preset.folds + 1, preset.folds + 1)
-    return Fitted(SiteModel(vocabulary, networks, booster), rows, inputs, validated)
+
+def fit_category(
+    view: View,
+    lessons: Lessons,
+    table: np.ndarray,
+    effect: np.ndarray,
+    penalties: tuple[float, ...] = OWN_PENALTIES[:1],
+) -> tuple[Level, np.ndarray, np.ndarray]:
+    """The level, the category's own weights on `table`, and its stores' out-of-fold predictions."""
+    own = view.is_example[lessons.rows]
+    rows, folds, table, effects = lessons.rows[own], lessons.folds[own], table[own], effect[own]
+    stores, labels = Stores.of(view, rows), view.labels[rows]
+    prior = {"slope": lessons.spread, "intercept": view.usual_label}
+
+    def fit(part: np.ndarray, penalty: float) -> tuple[Level, np.ndarray]:
+        level = fit_level(stores[part], labels[part], effects[part], **prior)
+        if penalty == np.inf or part.sum() < MIN_STORES:
+            return level, np.zeros(table.shape[1], np.float32)
+        centre, errors = table[part].mean(axis=0), labels[part] - level(stores[part], effects[part])
+        weights = ridge(table[part] - centre, errors, np.ones(part.sum()), penalty)
+        return fit_level(
+            stores[part], (labels - table @ weights)[part], effects[part], **prior
+        ), weights
+
+    def validate(penalty: float) -> np.ndarray:
+        predicted = np.zeros(len(rows))
+        for held in folds == np.unique(folds)[:, None]:
+            level, weights = fit(~held, penalty)
+            predicted[held] = level(stores[held], effects[held]) + table[held] @ weights
+        return predicted
+
+    tried = list(map(validate, penalties))
+    best = int(np.argmin([np.abs(labels - p).sum() / WORTH**n for n, p in enumerate(tried)]))
+    level, weights = fit(folds >= 0, penalties[best])
+    if view.target == "visits":
+        others = lessons.rows[~own]
+        centred = replace(
+            level, intercept=level.intercept + float(np.sum(table @ weights) / max(len(rows), 1))
+        )
+        chains = centred.with_chains(Stores.of(view, others), view.labels[others], effect[~own])
+        level = replace(level, brands=chains.brands)
+    return level, weights, tried[best]
+
+
+def _ranges(
+    view: View, lessons: Lessons, level: Level, validated: np.ndarray, effect: np.ndarray
+) -> dict[str, list[float]]:
+    """From a prediction to the ends of its 80% range, for a known chain's branch and any other."""
+    rows = lessons.rows[view.is_example[lessons.rows]]
+    errors, chain = view.labels[rows] - validated, level.of_brand(Stores.of(view, rows))
+    anyone = errors + chain
+    if len(anyone) < MIN_FOR_RANGES and not np.isnan(view.visits[lessons.rows]).any():
+        anyone = lessons.spread * (lessons.excess - effect + lessons.of_kin(effect))
+    branches = errors[chain != 0] if (chain != 0).sum() >= MIN_FOR_RANGES else anyone
+    ranges = {}
+    for name, sample in {"newcomer": anyone, "branch": branches}.items():
+        low, high = np.quantile(sample, [0.1, 0.9], method="weibull")
+        ranges[name] = [min(float(low), 0.0), max(float(high), 0.0)]
+    return ranges

@@ -1,65 +1,100 @@
-"""A trained site model, and the folder that stores it. Nothing in the folder is a pickle."""
+"""A trained site model, and its files. None of them is a pickle."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xgboost
+from safetensors import numpy as arrays
 from safetensors.torch import load_file, save_file
 
 from urbankg.graphml.network import UKGNN
+from urbankg.graphml.scale import Scale
+from urbankg.graphml.sites.effect import Effect
 from urbankg.graphml.sites.features import Inputs, Vocabulary
-from urbankg.graphml.sites.results import ModelCard
-from urbankg.graphml.training import best_device, run_network
-from urbankg.workspace import read_json, require_format, write_json
+from urbankg.graphml.sites.level import Level, Stores
+from urbankg.graphml.training import best_device
+from urbankg.workspace import read_json, write_json
 
-FORMAT = 1
+
+class Terms(NamedTuple):
+    """A row per site. They add up to its log visits or sales."""
+
+    baseline: np.ndarray
+    columns: np.ndarray
+    """TreeSHAP plus the linear terms, for each of the vocabulary's columns."""
+    network: np.ndarray
+
+    @property
+    def total(self) -> np.ndarray:
+        return self.baseline + self.columns.sum(axis=1, dtype=float) + self.network
 
 
 @dataclass(frozen=True)
 class SiteModel:
     vocabulary: Vocabulary
-    networks: list[UKGNN]
-    """One for each fold. Their mean stands in for the out-of-fold output that XGBoost learnt on."""
-    booster: xgboost.Booster
+    scale: Scale
+    effect: Effect
+    linear_share: float
+    level: Level
+    own: np.ndarray
+    """The category's own weights on the scaled columns, beyond the shared effect."""
+    ranges: dict[str, list[float]]
 
-    def table(self, inputs: Inputs) -> np.ndarray:
-        """XGBoost's input, the networks' output included."""
-        batch = inputs.batch(best_device())
-        return inputs.table(np.mean([run_network(net, batch) for net in self.networks], axis=0))
+    def predict(self, inputs: Inputs, stores: Stores) -> np.ndarray:
+        """Log visits or sales."""
+        scaled = inputs.scaled(self.scale)
+        effect = self.effect.parts(scaled).blend(self.linear_share)
+        return self.level(stores, effect) + scaled.table @ self.own
 
-    def predict(self, inputs: Inputs) -> np.ndarray:
-        """Log visits."""
-        return inputs.usual + self.booster.inplace_predict(self.table(inputs))
+    def terms(self, inputs: Inputs, stores: Stores) -> Terms:
+        scaled = inputs.scaled(self.scale)
+        network = self.effect.parts(scaled).network
+        terms = self.level.slope * self.effect.contributions(scaled, network, self.linear_share)
+        columns = terms[:, :-2] + scaled.table * self.own
+        return Terms(self.level(stores) + terms[:, -1], columns, terms[:, -2])
 
-    def contributions(self, table: np.ndarray) -> np.ndarray:
-        """TreeSHAP for each column, then the bias. With `usual`, they add up to `predict`."""
-        return self.booster.predict(xgboost.DMatrix(table), pred_contribs=True)
+    def range(self, logs: np.ndarray, stores: Stores) -> np.ndarray:
+        """(sites, 2): the ends of the 80% range, on the log scale."""
+        is_branch = self.level.of_brand(stores)[:, None] != 0
+        return logs[:, None] + np.where(is_branch, self.ranges["branch"], self.ranges["newcomer"])
 
-    def network_weights(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """The networks' mean weights on paths and on nodes. See `UKGNN.weights`."""
-        batch = inputs.batch(best_device())
-        weights = [[part.cpu().numpy() for part in net.weights(batch)] for net in self.networks]
-        paths, nodes = (np.mean(parts, axis=0) for parts in zip(*weights, strict=True))
-        return paths, nodes
+    def save(self, folder: Path) -> None:
+        for number, network in enumerate(self.effect.networks):
+            save_file(network.state_dict(), folder / f"network-{number}.safetensors")
+        self.effect.booster.save_model(folder / "booster.ubj")
+        columns = asdict(self.scale) | {
+            "linear": self.effect.linear,
+            "blind": self.effect.blind,
+            "own": self.own,
+        }
+        arrays.save_file(columns, folder / "columns.safetensors")
+        write_json(folder / "vocabulary.json", self.vocabulary.to_json())
+        terms = {"linear_share": self.linear_share, "ranges": self.ranges}
+        write_json(folder / "level.json", terms | {"level": asdict(self.level)})
 
-
-def save_model(model: SiteModel, card: ModelCard, folder: Path) -> None:
-    for number, network in enumerate(model.networks):
-        save_file(network.state_dict(), folder / f"network-{number}.safetensors")
-    model.booster.save_model(folder / "booster.ubj")
-    write_json(folder / "vocabulary.json", model.vocabulary.to_json())
-    write_json(folder / "model.json", {"format": FORMAT, **asdict(card)})
-
-
-def open_model(folder: Path) -> tuple[SiteModel, ModelCard]:
-    card = read_json(folder / "model.json")
-    require_format(f"The model in {folder}", card.pop("format"), FORMAT)
-    vocabulary = Vocabulary.from_json(read_json(folder / "vocabulary.json"))
-    networks = []
-    for file in sorted(folder.glob("network-*.safetensors")):
-        network = UKGNN(vocabulary.shape, dropout=0)
-        network.load_state_dict(load_file(file))
-        networks.append(network.to(best_device()).eval())
-    booster = xgboost.Booster(model_file=folder / "booster.ubj")
-    return SiteModel(vocabulary, networks, booster), ModelCard(**card)
+    @classmethod
+    def open(cls, folder: Path) -> "SiteModel":
+        vocabulary = Vocabulary.from_json(read_json(folder / "vocabulary.json"))
+        networks = []
+        for file in sorted(folder.glob("network-*.safetensors")):
+            network = UKGNN(vocabulary.shape, dropout=0)
+            network.load_state_dict(load_file(file))
+            networks.append(network.to(best_device()).eval())
+        columns = arrays.load_file(folder / "columns.safetensors")
+        terms = read_json(folder / "level.json")
+        return cls(
+            vocabulary,
+            Scale(columns["mean"], columns["factor"]),
+            Effect(
+                networks,
+                xgboost.Booster(model_file=folder / "booster.ubj"),
+                columns["linear"],
+                columns["blind"],
+            ),
+            terms["linear_share"],
+            Level(**terms["level"]),
+            columns["own"],
+            terms["ranges"],
+        )

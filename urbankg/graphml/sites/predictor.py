@@ -1,116 +1,281 @@
-"""A site model set to work on a snapshot, which may be later than the one that trained it."""
+"""A trained model set to work on a snapshot, which may be later than the one that trained it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from urbankg.errors import InputError, NotReadyError
-from urbankg.graphml.sites.explain import Explainer, FindPaths
-from urbankg.graphml.sites.features import CHUNK, Featuriser
-from urbankg.graphml.sites.model import SiteModel
-from urbankg.graphml.sites.results import Explanation, ModelCard, NetworkTerm
-from urbankg.graphml.sites.train import regions_digest
-from urbankg.graphml.sites.view import View
+from urbankg.errors import InputError, NotReadyError, suggest
+from urbankg.graphml.graph import Roots
+from urbankg.graphml.sites.evidence import FindPaths, path_node, reason_for, scope_of
+from urbankg.graphml.sites.features import CHUNK
+from urbankg.graphml.sites.hours import MIN_VISITS, Hours, visits_by_hour
+from urbankg.graphml.sites.judge import Judge, SiteJudge
+from urbankg.graphml.sites.results import Comparable, Explanation, NetworkTerm, WeightedNode
+from urbankg.graphml.sites.similar import Similar
+from urbankg.graphml.sites.trained import Trained, regions_digest
+from urbankg.graphml.sites.view import View, find_node
 from urbankg.graphml.snapshot import Snapshot
+from urbankg.graphml.whatif.opening import WhatIf
+from urbankg.graphml.whatif.results import Opening
 from urbankg.progress import Progress
 from urbankg.regions import RegionMap
 
-NETWORK_REASONS, NETWORK_NODES = 3, 5
+REASONS = 3
+"""In each row of a ranking."""
+
+
+class Store(NamedTuple):
+    """What is known of the new store."""
+
+    brand: str | None = None
+    size: float | None = None
 
 
 class Predictor:
-    def __init__(self, model: SiteModel, card: ModelCard, snapshot: Snapshot) -> None:
+    """`points` have `longitude` and `latitude`, and may have a `size`."""
+
+    def __init__(self, trained: Trained, snapshot: Snapshot) -> None:
+        self.card = card = trained.card
         if card.regions != regions_digest(snapshot):
             raise NotReadyError(
                 f"The regions were redrawn after the {card.category!r} model was trained. "
                 "Train it again with `urbankg sites train`."
             )
-        self.card, self._model = card, model
-        self._view = View(snapshot, card.category, card.holdout_brand)
-        self._features = Featuriser(self._view, model.vocabulary)
-        graph = self._view.graph
-        self.regions = graph.nodes.iloc[graph.members("Region")]
-        self._map = RegionMap(self.regions["name"], self.regions["wkt"], snapshot.margin)
-        self._explainer = Explainer(
-            self._view, model.vocabulary.columns[:-1], graph.target("HAS_REGION_TYPE")
+        self._stores, self._snapshot = trained.stores, snapshot
+        self._view = view = View(snapshot, card.category, card.holdout_brand, card.target)
+        self.regions = view.graph.nodes.iloc[view.graph.members("Region")]
+        self.map = RegionMap(self.regions["name"], self.regions["wkt"], snapshot.margin)
+        self._judge: Judge = SiteJudge(trained.model, view)
+
+    def quick_scores(
+        self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
+    ) -> pd.Series:
+        """The `score` alone, for the points that are in the city."""
+        scores = [
+            pd.Series(
+                self._amounts(self._judge.logs(roots, part)) * self._share(roots, hour), part.index
+            )
+            for part, roots in self._chunks(points, store, "Scoring sites", progress)
+        ]
+        return pd.concat(scores)
+
+    def score(
+        self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
+    ) -> pd.DataFrame:
+        """All that a ranking says of each point, or else a `problem`."""
+        chunks = self._chunks(points, store, "Explaining sites", progress)
+        scores = pd.concat([self._describe(part, roots, hour) for part, roots in chunks])
+        scores.insert(
+            4, "rank", scores["score"].rank(ascending=False, method="min").astype("Int64")
         )
-
-    @property
-    def bounds(self) -> tuple[float, float, float, float]:
-        return self._map.bounds
-
-    def score(self, points: pd.DataFrame, brand: str | None, progress: Progress) -> pd.DataFrame:
-        """`region_id`, `score`, `low`, `high` and `rank` for each point, or else a `problem`."""
-        inside = self._inside(points)
-        logs = np.empty(len(inside))
-        for start in range(0, len(inside), CHUNK):
-            roots = self._view.sites(inside.iloc[start : start + CHUNK], self._seen(brand))
-            logs[start : start + CHUNK] = self._model.predict(self._features(roots))
-            if len(inside) > CHUNK:
-                progress("Scoring sites", start + len(roots), len(inside))
-        scores = pd.DataFrame({"region_id": inside["region_id"], **self._visits(logs)})
-        scores["rank"] = scores["score"].rank(ascending=False, method="min").astype("Int64")
         scores = scores.reindex(points.index)
-        return scores.assign(
-            problem=pd.Series("outside the city", points.index).where(scores["score"].isna())
+        problem = np.where(
+            points[["longitude", "latitude"]].isna().any(axis=1),
+            "no coordinates",
+            "outside the city",
         )
+        scores["problem"] = pd.Series(problem, points.index).where(scores["score"].isna())
+        when = "" if hour is None else f" from {hour}:00 to {hour + 1}:00"
+        scores.attrs = {
+            "meaning": self.card.meaning + when,
+            "holdout_brand": self.card.holdout_brand,
+        }
+        return scores
 
     def explain(
-        self,
-        longitude: float,
-        latitude: float,
-        *,
-        brand: str | None,
-        reasons: int,
-        simulated: bool,
-        find: FindPaths,
+        self, point: pd.DataFrame, store: Store, reasons: int, find: FindPaths, simulated: bool
     ) -> Explanation:
-        inside = self._inside(pd.DataFrame({"longitude": [longitude], "latitude": [latitude]}))
-        root = self._view.sites(inside, self._seen(brand))
-        inputs, scope = self._features(root), self._explainer.scope(root, longitude, latitude)
-        (values,) = table = self._model.table(inputs)
-        *parts, network, bias = self._model.contributions(table)[0].tolist()
-        (path_weights,), (node_weights,) = self._model.network_weights(inputs)
-        listed = self._explainer.reasons(scope, values, np.array(parts), reasons, find)
-        baseline = float(inputs.usual[0]) + bias
-        log_score = baseline + sum(parts) + network
+        site, graph = self._inside(point, store), self._view.graph
+        longitude, latitude = site[["longitude", "latitude"]].iloc[0].tolist()
+        root = self._view.sites(site, self._seen(store.brand))
+        scope, verdict = (
+            scope_of(self._view, root, longitude, latitude),
+            self._judge.verdicts(root, site, reasons),
+        )
+        listed, network = [reason_for(graph, term, scope, find) for term in verdict.terms[0]], None
+        if isinstance(self._judge, SiteJudge):
+            terms, nodes = self._judge.inside_network(root)
+            network = NetworkTerm(
+                float(verdict.network[0]),
+                [reason_for(graph, term, scope, find) for term in terms],
+                [WeightedNode(path_node(graph, row), weight) for row, weight in nodes],
+            )
+        score, (low, high) = float(self._amounts(verdict.logs)[0]), self._amounts(verdict.bounds)[0]
+        (comparable,), (unusual,) = self._compare(verdict.surroundings)
+        told = verdict.baseline[0] + verdict.network[0] + sum(r.contribution for r in listed)
         return Explanation(
             category=self.card.category,
-            brand=brand,
+            target=self.card.target,
+            meaning=self.card.meaning,
+            brand=store.brand,
             holdout_brand=self.card.holdout_brand,
             simulated=simulated,
             longitude=longitude,
             latitude=latitude,
-            region_id=inside["region_id"].iloc[0],
-            **{name: float(visits) for name, visits in self._visits(np.array(log_score)).items()},
-            log_score=log_score,
-            baseline=baseline,
+            region_id=site["region_id"].iloc[0],
+            score=score,
+            low=None if np.isnan(low) else float(low),
+            high=None if np.isnan(high) else float(high),
+            hours=(score * self._hours(root)[0]).tolist() if self._hours else None,
+            comparable=comparable,
+            unusual=bool(unusual),
+            log_score=float(verdict.logs[0]),
+            baseline=float(verdict.baseline[0]),
             reasons=listed,
-            network=NetworkTerm(
-                network,
-                self._explainer.reasons(scope, values, path_weights, NETWORK_REASONS, find),
-                self._explainer.heaviest(inputs.nodes[0], node_weights, NETWORK_NODES),
-            ),
-            other=sum(parts) - sum(reason.contribution for reason in listed),
+            network=network,
+            other=float(verdict.logs[0] - told),
         )
+
+    def what_if(self, point: pd.DataFrame, store: Store, minutes: float) -> Opening:
+        site, (view, what_if) = self._inside(point, store), self._market
+        logs = self._judge.logs(self._view.sites(site, self._seen(store.brand)), site)
+        expected = None if self.card.target == "openings" else float(self._amounts(logs)[0])
+        longitude, latitude = site[["longitude", "latitude"]].iloc[0].tolist()
+        return what_if.at(
+            view.sites(site, store.brand), longitude, latitude, minutes=minutes, expected=expected
+        )
+
+    def stores(self, brand: str | None) -> pd.DataFrame:
+        if self._stores.empty:
+            raise InputError(
+                f"The {self.card.category!r} model saw no store's visits or sales, so it has none "
+                "to compare with their sites."
+            )
+        if not brand:
+            return self._stores.copy()
+        graph, known = self._view.graph, self._stores["brand"]
+        name = graph.names[find_node(graph.nodes, "Brand", brand)]
+        if not (known == name).any():
+            advice = suggest(name, known.dropna())
+            raise InputError(f"The model learnt from no store of {name!r}. {advice}")
+        return self._stores[known == name].reset_index(drop=True)
+
+    def _chunks(
+        self, points: pd.DataFrame, store: Store, stage: str, progress: Progress
+    ) -> Iterator[tuple[pd.DataFrame, Roots]]:
+        inside = self._inside(points, store)
+        for start in range(0, len(inside), CHUNK):
+            part = inside.iloc[start : start + CHUNK]
+            yield part, self._view.sites(part, self._seen(store.brand))
+            if len(inside) > CHUNK:
+                progress(stage, start + len(part), len(inside))
+
+    def _describe(self, sites: pd.DataFrame, roots: Roots, hour: int | None) -> pd.DataFrame:
+        verdicts = self._judge.verdicts(roots, sites, REASONS)
+        score, bounds = self._amounts(verdicts.logs), self._amounts(verdicts.bounds)
+        reasons = [
+            [f"{term.sentence} (x{np.exp(term.contribution):.2f})" for term in terms]
+            for terms in verdicts.terms
+        ]
+        if hour is not None:
+            shares = self._share(roots, hour)
+            score = score * shares
+            bounds = self._amounts(np.log1p(score)[:, None] + self._hour_ranges[:, hour])
+            for texts, share in zip(reasons, shares, strict=True):
+                texts.append(
+                    f"{share:.1%} of the day's visits come from {hour}:00 to {hour + 1}:00"
+                )
+        comparable, unusual = self._compare(verdicts.surroundings)
+        columns = {
+            "region_id": sites["region_id"],
+            "score": score,
+            "low": bounds[:, 0],
+            "high": bounds[:, 1],
+            "reasons": ["; ".join(texts) for texts in reasons],
+            "comparable": ["; ".join(map(str, stores)) for stores in comparable],
+            "unusual": pd.array(unusual, "boolean"),
+        }
+        return pd.DataFrame(columns, sites.index)
+
+    def _amounts(self, logs: np.ndarray) -> np.ndarray:
+        return np.exp(logs) if self.card.target == "openings" else np.expm1(logs).clip(min=0)
 
     def _seen(self, brand: str | None) -> str | None:
         """A held-out brand is scored as the newcomer that it is to this model."""
         holdout = self._view.holdout
         return None if holdout and brand and holdout.is_called(brand) else brand
 
-    def _inside(self, points: pd.DataFrame) -> pd.DataFrame:
-        """The points in the city, with their regions. There must be one."""
-        found = self._map.locate(points["longitude"], points["latitude"])
+    def _inside(self, points: pd.DataFrame, store: Store) -> pd.DataFrame:
+        """The points in the city, with their regions and sizes. There must be one."""
+        if store.size is not None:
+            if "size" not in self.card.elasticities:
+                raise InputError("This model does not allow for size, as its stores have none.")
+            if not 0 < store.size < np.inf:
+                raise InputError(f"A size of {store.size:g} is impossible. Give one above 0.")
+            points = points.assign(size=points.reindex(columns=["size"])["size"].fillna(store.size))
+        found = self.map.locate(points["longitude"], points["latitude"])
         if (found < 0).all():
-            first, (west, south, east, north) = points.sort_values("longitude").iloc[0], self.bounds
+            first, (west, south, east, north) = (
+                points.sort_values("longitude").iloc[0],
+                self.map.bounds,
+            )
             raise InputError(
                 f"Longitude {first['longitude']:g}, latitude {first['latitude']:g} is outside the "
                 f"city. Choose a point on its land, between longitudes {west:.3f} and {east:.3f} "
                 f"and latitudes {south:.3f} and {north:.3f}."
             )
         uids = self.regions["uid"].to_numpy()
-        return points.assign(region=uids[found], region_id=self._map.ids[found])[found >= 0]
+        return points.assign(region=uids[found], region_id=self.map.ids[found])[found >= 0]
 
-    def _visits(self, logs: np.ndarray) -> dict[str, np.ndarray]:
-        offsets = zip(("score", "low", "high"), [0, *self.card.range_offsets], strict=True)
-        return {name: np.expm1(logs + offset).clip(min=0) for name, offset in offsets}
+    def _compare(self, surroundings: np.ndarray) -> tuple[list[list[Comparable]], np.ndarray]:
+        if self._examples is None:
+            return [[] for _ in surroundings], np.ones(len(surroundings), bool)
+        similar, stores = self._examples
+        nearest, unusual = similar(surroundings)
+        return [[stores[position] for position in row] for row in nearest], unusual
+
+    @cached_property
+    def _examples(self) -> tuple[Similar, list[Comparable]] | None:
+        """The stores that the model learnt from, or else all the category's."""
+        view = self._view
+        rows = np.flatnonzero(view.is_example if view.is_example.any() else view.is_store)
+        if not len(rows):
+            return None
+        nodes = view.graph.nodes.iloc[rows].assign(value=np.expm1(view.labels[rows]).round(6))
+        table = nodes[["uid", "name", "longitude", "latitude", "value"]]
+        stores = [
+            Comparable(*row) for row in table.astype(object).where(table.notna(), None).values
+        ]
+        return Similar(self._judge.surroundings(view.stores(rows))), stores
+
+    def _share(self, roots: Roots, hour: int | None) -> np.ndarray:
+        if hour is None:
+            return np.ones(len(roots))
+        if not 0 <= hour <= 23:
+            raise InputError(f"There is no hour {hour}. Give one from 0 to 23.")
+        if not self._hours:
+            raise InputError(
+                f"Scores by the hour need a model of visits, and at least {MIN_VISITS} visits with "
+                'their times, from a source with kind = "visits".'
+            )
+        return self._hours(roots)[:, hour]
+
+    @cached_property
+    def _hours(self) -> Hours | None:
+        return Hours.of(self._view) if self.card.target == "visits" else None
+
+    @cached_property
+    def _hour_ranges(self) -> np.ndarray:
+        """(2, 24): from the errors, hour by hour, on stores that the model had not seen."""
+        assert self._hours
+        view, counts = self._view, visits_by_hour(self._view)
+        rows = pd.Index(view.graph.uid).get_indexer(self._stores["uid"])
+        timed = (rows >= 0) & counts[rows].any(axis=1)
+        if not timed.any():
+            return np.full((2, 24), np.nan)
+        rows, stores = rows[timed], self._stores[timed]
+        actual = stores[["actual"]].to_numpy() * counts[rows] / counts[rows].sum(1, keepdims=True)
+        expected = stores[["score"]].to_numpy() * self._hours(view.stores(rows))
+        low, high = np.quantile(np.log1p(actual) - np.log1p(expected), [0.1, 0.9], axis=0)
+        return np.stack([low.clip(max=0), high.clip(min=0)])
+
+    @cached_property
+    def _market(self) -> tuple[View, WhatIf]:
+        """A held-out brand's stores lose custom like any others."""
+        card, view = self.card, self._view
+        if card.holdout_brand:
+            view = View(self._snapshot, card.category, None, card.target)
+        return view, WhatIf(view, self.map)

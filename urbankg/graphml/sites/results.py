@@ -1,15 +1,24 @@
-"""What the site model hands to its users. Visits are on the scale of the source's own column."""
+"""What the site model hands to its users. Amounts are on the scale of the source's own column."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from urbankg.graphml.vocabulary import Feature
 
 
 @dataclass(frozen=True)
 class ModelCard:
     category: str
+    target: str
+    """visits, sales or openings."""
+    meaning: str
+    """What a score is, in plain words."""
     holdout_brand: str | None
     seed: int
     preset: str
+    start: str | None
+    """The folder of another city's model that it began from."""
+    fine_tune: bool
     settings: dict[str, Any]
     snapshot: str
     """The load that it was trained on."""
@@ -18,13 +27,40 @@ class ModelCard:
     device: str
     stores: int
     places: int
-    range_offsets: list[float]
-    """From a prediction to the ends of its 80% range, in log visits."""
+    elasticities: dict[str, float]
+    """By `size` and `age`, where stores have them: the percent gained for each percent more."""
     scores: dict[str, float | int | None]
     path_weights: dict[str, float]
     """The mean size of what each relation path contributes, over the category's stores."""
     node_weights: dict[str, float]
     """The s-GGNN's mean weight on each kind of node."""
+
+
+class Term(NamedTuple):
+    """A reason, before its paths are looked up."""
+
+    topic: str
+    contribution: float
+    sentence: str
+    feature: Feature
+    regions: list[str] | None = None
+    """The uids of the regions that its paths start from, if not the site's own."""
+
+
+@dataclass(frozen=True)
+class Comparable:
+    """An existing store whose surroundings are like a site's."""
+
+    uid: str
+    name: str | None
+    longitude: float
+    latitude: float
+    value: float | None
+    """Its visits or sales."""
+
+    def __str__(self) -> str:
+        value = "" if self.value is None else f": {self.value:,.0f}"
+        return f"{self.name or self.uid} at {self.longitude:.5f}, {self.latitude:.5f}{value}"
 
 
 @dataclass(frozen=True)
@@ -49,7 +85,7 @@ class GraphPath:
 class Reason:
     topic: str
     contribution: float
-    """In log visits, from all the model's inputs on this topic."""
+    """On the log scale, from all the model's inputs on this topic."""
     sentence: str
     """The input that contributed most, in plain words."""
     relation_path: str
@@ -81,6 +117,9 @@ class Explanation:
     """
 
     category: str
+    target: str
+    meaning: str
+    """What `score` is."""
     brand: str | None
     holdout_brand: str | None
     """A brand that the model is blind to."""
@@ -89,12 +128,17 @@ class Explanation:
     latitude: float
     region_id: str
     score: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
+    hours: list[float] | None
+    """The score over the 24 hours of the day, where visits have times."""
+    comparable: list[Comparable]
+    unusual: bool
+    """Whether the site is unlike those of all the stores that the model learnt from."""
     log_score: float
-    """log(1 + score)"""
+    """log(1 + score), or log(score) for openings."""
     baseline: float
     reasons: list[Reason]
-    network: NetworkTerm
+    network: NetworkTerm | None
     other: float
     """The topics too small to be listed."""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from urbankg.text import key, stem, words
 
 DUPLICATE_METRES = 100.0
 """A place this near a store, with its name or brand, is taken to be the store over again."""
+MIN_KNOWN = 0.1
+"""Where a smaller share of the places have visits, sums of their visits say little but chance."""
 
 
 def find_category(nodes: pd.DataFrame, schema: Schema, name: str) -> int:
@@ -38,14 +41,15 @@ def find_node(nodes: pd.DataFrame, kind: str, name: str) -> int:
 
 @dataclass(frozen=True)
 class Holdout:
-    """A brand that is absent from a model's graph."""
+    """A brand, or a fold of stores, that is absent from a model's graph."""
 
-    uid: str
+    uid: str | None
+    """The brand's."""
     name: str
     stores: pd.DataFrame
     """Its places: rows of the snapshot's nodes, with their `region` uid."""
     namesakes: pd.DataFrame
-    """Other places that carry its name, such as its head office."""
+    """The places that go with them and lack the brand, such as its head office."""
 
     @classmethod
     def find(cls, snapshot: Snapshot, name: str) -> "Holdout":
@@ -66,8 +70,18 @@ class Holdout:
 
 
 class View:
-    def __init__(self, snapshot: Snapshot, category: str, holdout_brand: str | None) -> None:
-        self.holdout = Holdout.find(snapshot, holdout_brand) if holdout_brand else None
+    """`holdout` may be a brand's name. `target` is what a model predicts."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        category: str,
+        holdout: Holdout | str | None,
+        target: str = "visits",
+    ) -> None:
+        self.target, self.column = target, "sales" if target == "sales" else "value"
+        holdout = holdout or None
+        self.holdout = Holdout.find(snapshot, holdout) if isinstance(holdout, str) else holdout
         if self.holdout:
             snapshot = snapshot.without(
                 self.holdout.stores.index.union(self.holdout.namesakes.index)
@@ -77,11 +91,34 @@ class View:
         self.is_store = graph.matrix("IN_CATEGORY")[:, [self.category]].toarray().ravel() > 0
         self.category_of = np.where(self.is_store, self.category, graph.target("HAS_CATEGORY"))
         self.region_of, self.brand_of = graph.target("IN_REGION"), graph.target("HAS_BRAND")
-        self.labels = np.where(graph.kind == "Place", np.log1p(graph.value), np.nan)
+        self.visits = np.where(graph.kind == "Place", np.log1p(graph.value), np.nan)
         """Log visits; NaN where they are unknown."""
+        self.labels = np.log1p(graph.nodes[self.column].where(graph.kind == "Place").to_numpy())
+        """The same for what is predicted."""
+        self.is_example = self.is_store & ~np.isnan(self.labels)
         self._names = pd.factorize(
             graph.nodes["name"].where(graph.kind == "Place").map(key, na_action="ignore")
         )[0]
+
+    @property
+    def knows_visits(self) -> bool:
+        return bool(np.mean(~np.isnan(self.visits[self.graph.members("Place")])) >= MIN_KNOWN)
+
+    @cached_property
+    def lineage(self) -> list[int]:
+        """The category, its parent, and so on."""
+        parent, lineage = self.graph.target("SUBCATEGORY_OF"), [self.category]
+        while parent[lineage[-1]] >= 0:
+            lineage.append(int(parent[lineage[-1]]))
+        return lineage
+
+    @cached_property
+    def usual_label(self) -> float:
+        """The median over the narrowest of `lineage` that has a few labels, or else over all."""
+        known = ~np.isnan(self.labels)
+        members = self.graph.matrix("IN_CATEGORY")[:, self.lineage].toarray().T > 0
+        peers = next((part for part in members & known if part.sum() >= 5), known)
+        return float(np.median(self.labels[peers]))
 
     def stores(self, rows: np.ndarray) -> Roots:
         """Places of the graph, each as it would have looked before it opened."""

@@ -1,0 +1,45 @@
+"""A trained model with its card, and the folder that stores them."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from urbankg.errors import NotReadyError
+from urbankg.graphml.sites.model import SiteModel
+from urbankg.graphml.sites.results import ModelCard
+from urbankg.graphml.snapshot import Snapshot
+from urbankg.workspace import read_json, require_format, write_json
+
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: SiteModel
+    card: ModelCard
+    stores: pd.DataFrame
+    """The stores that it learnt from, each as predicted without its block of the city."""
+
+    def save(self, folder: Path) -> None:
+        self.model.save(folder)
+        self.stores.to_parquet(folder / "stores.parquet")
+        write_json(folder / "model.json", {"format": FORMAT, **asdict(self.card)})
+
+    @classmethod
+    def open(cls, folder: Path) -> "Trained":
+        stored = read_json(folder / "model.json")
+        require_format(f"The model in {folder}", found := stored.pop("format"), FORMAT)
+        if found < FORMAT:
+            raise NotReadyError(
+                f"The model in {folder} has format {found}, and this urbankg reads {FORMAT}. "
+                "Train it again with `urbankg sites train`."
+            )
+        card = ModelCard(**stored)
+        return cls(SiteModel.open(folder), card, pd.read_parquet(folder / "stores.parquet"))
+
+
+def regions_digest(snapshot: Snapshot) -> str:
+    shapes = snapshot.nodes["wkt"][snapshot.nodes["kind"] == "Region"]
+    return hashlib.sha256("".join(shapes).encode()).hexdigest()
