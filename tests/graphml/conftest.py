@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from urbankg.demo.simulate import CATEGORY, HOLDOUT_BRAND
+from urbankg.graphml.network import BRANCHES
+from urbankg.graphml.scale import Scale
 from urbankg.graphml.sites.features import Featuriser, Vocabulary
 from urbankg.graphml.sites.view import View
 
@@ -23,4 +25,5 @@ def stores(view):
 
 @pytest.fixture(scope="session")
 def inputs(view, vocabulary, stores):
-    return Featuriser(view, vocabulary)(view.stores(stores))
+    raw = Featuriser(view, vocabulary)(view.stores(stores))
+    return raw.scaled(Scale.fit(raw.table, vocabulary.readable(view, BRANCHES)))

@@ -6,8 +6,11 @@ import pytest
 
 from urbankg.demo.simulate import CATEGORY, HOLDOUT_BRAND
 from urbankg.graphml.metrics import spearman
-from urbankg.graphml.sites.features import Featuriser, spatial_folds, training_inputs
+from urbankg.graphml.sites.evaluation.baselines import paper_baselines, simple_baselines
+from urbankg.graphml.sites.evaluation.splits import brand_split, fold_splits
+from urbankg.graphml.sites.features import Featuriser, training_inputs
 from urbankg.graphml.sites.fit import fit_sites
+from urbankg.graphml.sites.folds import spatial_folds
 from urbankg.graphml.sites.presets import PRESETS
 from urbankg.graphml.sites.view import View
 from urbankg.progress import silent
@@ -79,17 +82,39 @@ def test_a_held_out_brand_is_absent_from_every_feature(snapshot, view, vocabular
 def test_with_shuffled_labels_the_model_scores_at_chance(snapshot, preset):
     places = np.flatnonzero(snapshot.nodes["kind"] == "Place")
     shuffled = with_visits_of(snapshot, places, np.random.default_rng(0).permutation(places))
-    view = View(shuffled, CATEGORY, HOLDOUT_BRAND)
-    fitted = fit_sites(view, PRESETS[preset], 0, silent)
-    held = view.holdout.stores
-    predicted = fitted.model.predict(Featuriser(view, fitted.model.vocabulary)(view.sites(held)))
+    split = brand_split(shuffled, CATEGORY, HOLDOUT_BRAND, "visits")
+    fitted, view = fit_sites(split.view, PRESETS[preset], 0, silent), split.view
+    methods = {"ours": split.predict(fitted.model)}
+    if preset == "paper":
+        methods |= dict([*paper_baselines(split, fitted, 0), *simple_baselines(split, 0)])
     # Chance has a standard error of 1 / sqrt(n).
-    assert abs(spearman(predicted, held["value"].to_numpy())) < 3 / len(held) ** 0.5
-    assert abs(spearman(fitted.validated, view.labels[fitted.rows])) < 3 / len(fitted.rows) ** 0.5
+    for name, predicted in methods.items():
+        assert abs(spearman(predicted, split.actual) or 0) < 3 / len(predicted) ** 0.5, name
+    for unseen in fitted.parts:
+        assert abs(spearman(unseen, view.labels[fitted.lessons.rows])) < 3 / len(unseen) ** 0.5
 
 
-def test_spearman_shares_tied_ranks():
-    assert spearman(np.array([1, 2, 2, 9]), np.array([1, 2, 3, 4])) == pytest.approx(
-        0.9487, abs=1e-4
+def test_a_fold_is_absent_from_every_feature(snapshot, vocabulary):
+    splits = fold_splits(snapshot, CATEGORY, 3, "visits", seed=0)
+    tested = pd.concat(split.stores for split in splits)
+    assert sorted(tested.index) == list(np.flatnonzero(View(snapshot, CATEGORY, None).is_store))
+    held = splits[0].stores.index
+    assert not set(splits[0].stores["uid"]) & set(splits[0].view.graph.uid)
+    changed = fold_splits(with_visits_of(snapshot, held, held[::-1]), CATEGORY, 3, "visits", 0)[0]
+    assert changed.actual.tolist() == splits[0].actual[::-1].tolist()
+    assert_same(changed.inputs(vocabulary), splits[0].inputs(vocabulary))
+
+
+def test_a_store_left_off_the_learning_curve_keeps_no_trace_of_its_visits(snapshot, vocabulary):
+    split = brand_split(snapshot, CATEGORY, HOLDOUT_BRAND, "visits")
+    fewer = split.with_stores(30, seed=0)
+    assert (fewer.view.is_example.sum(), fewer.view.is_store.sum()) == (
+        30,
+        split.view.is_store.sum(),
     )
-    assert spearman(np.ones(3), pd.Series([1, 2, 3]).to_numpy()) is None
+    dropped = fewer.view.graph.uid[fewer.view.is_store & ~fewer.view.is_example]
+    rows = np.flatnonzero(snapshot.nodes["uid"].isin(dropped))
+    changed = brand_split(
+        with_visits_of(snapshot, rows, rows[::-1]), CATEGORY, HOLDOUT_BRAND, "visits"
+    )
+    assert_same(changed.with_stores(30, seed=0).inputs(vocabulary), fewer.inputs(vocabulary))

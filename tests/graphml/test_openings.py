@@ -14,9 +14,9 @@ from urbankg.graphml.openings import choice
 from urbankg.graphml.openings.columns import context_features
 from urbankg.graphml.openings.features import Features
 from urbankg.graphml.openings.fit import fit_openings, share_on_top
+from urbankg.graphml.openings.judge import OpeningsJudge
 from urbankg.graphml.openings.model import OpeningsModel, context_values
 from urbankg.graphml.openings.places import Places
-from urbankg.graphml.openings.scorer import Openings
 from urbankg.graphml.openings.spots import Spots
 from urbankg.graphml.sites.view import View
 from urbankg.graphml.snapshot import Snapshot
@@ -78,7 +78,7 @@ def _one_round():
 def fitted(town, category):
     view = View(town, category, None)
     model, scores = fit_openings(view, REGIONS, 0, silent)
-    return view, model, scores, Openings(model, view, REGIONS)
+    return view, model, scores, OpeningsJudge(model, view, REGIONS)
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +95,7 @@ def test_a_planted_rule_is_found_and_named(cafes):
     view, _, scores, openings = cafes
     assert scores["hidden_stores"] == 20
     assert scores["top_tenth"] >= 0.9 > scores["simple_top_tenth"]
-    for xy in STATIONS[:10]:
-        _, terms = openings.evidence(view.sites(points([xy])))
+    for terms in openings.verdicts(view.sites(points(STATIONS[:10])), None, 50).terms:
         (term,) = (term for term in terms if term.topic == "stations and stops")
         assert term.contribution > 0.5
 
@@ -104,7 +103,7 @@ def test_a_planted_rule_is_found_and_named(cafes):
 def test_random_stores_score_as_chance_would(town):
     view, _, scores, openings = fitted(town, "Bank")
     assert scores["top_tenth"] < 0.2
-    assert openings.log_scores(Spots.grid(view, REGIONS).roots).std() < 0.5
+    assert openings.logs(Spots.grid(view, REGIONS).roots).std() < 0.5
 
 
 def test_a_brand_keeps_to_its_side_of_town(kiosks):
@@ -112,13 +111,13 @@ def test_a_brand_keeps_to_its_side_of_town(kiosks):
     along = np.linspace(0.1, 0.9, 30) * SIDE
     west, east = (points([(x * SIDE, y) for y in along]) for x in (0.12, 0.88))
     for brand, home, away in (("Kiosko", west, east), ("Papers", east, west)):
-        at_home, elsewhere = (openings.log_scores(view.sites(p, brand)) for p in (home, away))
+        at_home, elsewhere = (openings.logs(view.sites(p, brand)) for p in (home, away))
         assert at_home.mean() > elsewhere.mean() + 1
 
 
 def test_the_average_spot_scores_one(cafes):
     view, _, _, openings = cafes
-    assert np.exp(openings.log_scores(Spots.grid(view, REGIONS).roots)).mean() == pytest.approx(1)
+    assert np.exp(openings.logs(Spots.grid(view, REGIONS).roots)).mean() == pytest.approx(1)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -126,9 +125,10 @@ def test_the_average_spot_scores_one(cafes):
 def test_terms_add_up_and_their_counts_are_true(kiosks, longitude, latitude, brand):
     view, _, _, openings = kiosks
     roots = view.sites(points([(longitude, latitude), *STATIONS[:3]]), brand)
-    baseline, terms = openings.evidence(roots[:1])
+    verdicts = openings.verdicts(roots[::-1], None, 50)
+    baseline, terms = verdicts.baseline[-1], verdicts.terms[-1]
     total = baseline + sum(term.contribution for term in terms)
-    assert total == pytest.approx(openings.log_scores(roots)[0], abs=1e-6)
+    assert total == pytest.approx(openings.logs(roots)[0], abs=1e-6)
     assert brand or "own branches" not in [term.topic for term in terms]
     counts = context_values(view.graph, [term.feature for term in terms])(roots[:1])[0]
     for term, count in zip(terms, counts, strict=True):
@@ -157,7 +157,7 @@ def test_a_saved_model_gives_equal_scores(cafes, tmp_path):
     model.save(tmp_path)
     again, roots = OpeningsModel.open(tmp_path), view.sites(points(STATIONS))
     assert again.context == model.context
-    assert (Openings(again, view, REGIONS).log_scores(roots) == openings.log_scores(roots)).all()
+    assert (OpeningsJudge(again, view, REGIONS).logs(roots) == openings.logs(roots)).all()
 
 
 def test_visits_change_nothing(town, cafes):
@@ -166,7 +166,7 @@ def test_visits_change_nothing(town, cafes):
     *_, same, other = fitted(replace(town, nodes=town.nodes.assign(value=visits)), "Cafe")
     roots = view.sites(points(STATIONS))
     assert same == scores
-    assert (other.log_scores(roots) == openings.log_scores(roots)).all()
+    assert (other.logs(roots) == openings.logs(roots)).all()
 
 
 def test_ten_stores_and_nothing_else_are_enough(town):
@@ -174,7 +174,7 @@ def test_ten_stores_and_nothing_else_are_enough(town):
     view, _, scores, openings = fitted(town.without(spare), "Cafe")
     roots = view.sites(points(STATIONS))
     assert scores["hidden_stores"] == 2
-    assert np.isfinite([*openings.log_scores(roots), openings.evidence(roots[:1])[0]]).all()
+    assert np.isfinite([*openings.logs(roots), *openings.verdicts(roots, None, 3).baseline]).all()
 
 
 def test_a_rare_category_is_refused(town):

@@ -7,7 +7,8 @@ import pytest
 from urbankg.graphml.cypher import paths_query
 from urbankg.graphml.graph import Graph
 from urbankg.graphml.sfe import STRONG, PathFeatures
-from urbankg.graphml.sites.explain import Explainer
+from urbankg.graphml.sites.evidence import scope_of
+from urbankg.graphml.sites.features import Featuriser
 
 
 def by_enumeration(feature, paths, graph, lift, degree):
@@ -39,7 +40,6 @@ def test_every_path_feature_equals_what_cypher_finds(town, view, vocabulary):
     hiding = stores[view.stores(stores).hidden.sum(axis=1).argsort()[[-1, 0]]]
     roots = view.stores(hiding)
     computed = PathFeatures(graph, vocabulary.paths, lift)(roots)
-    explainer = Explainer(view, [], graph.target("HAS_REGION_TYPE"))
 
     def degree(uid, step):
         arrow = f"-[:{step.relation}]->" if step.forward else f"<-[:{step.relation}]-"
@@ -51,7 +51,7 @@ def test_every_path_feature_equals_what_cypher_finds(town, view, vocabulary):
     assert len(vocabulary.paths) > 200
     for number, row in enumerate(hiding):
         position = map(float, graph.nodes.loc[row, ["longitude", "latitude"]])
-        scope = explainer.scope(roots[[number]], *position)
+        scope = scope_of(view, roots[[number]], *position)
         for feature, value in zip(vocabulary.paths, computed[number], strict=True):
             match = paths_query(graph, feature, scope).split(" RETURN ")[0]
             paths = [p for (p,) in town.database.read(f"{match} RETURN [x IN nodes(path) | x.uid]")]
@@ -59,8 +59,8 @@ def test_every_path_feature_equals_what_cypher_finds(town, view, vocabulary):
             assert value == pytest.approx(expected, rel=1e-5, abs=1e-6, nan_ok=True), feature
 
 
-def test_manual_features_equal_their_definitions(view, vocabulary, stores, inputs):
-    graph = view.graph
+def test_manual_features_equal_their_definitions(view, vocabulary, stores):
+    graph, inputs = view.graph, Featuriser(view, vocabulary)(view.stores(stores))
     nodes = graph.nodes.assign(region=view.region_of, store=view.is_store)
     nodes["function"] = graph.target("HAS_REGION_TYPE")[view.region_of]
     for number, row in enumerate(stores):

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from urbankg.demo.simulate import CATEGORY
 from urbankg.graphml.network import UKGNN
+from urbankg.graphml.scale import Scale
 from urbankg.graphml.sites.features import Featuriser
 from urbankg.graphml.sites.view import View
 from urbankg.graphml.subgraphs import FIELD_SIZE, GAMMA, NEAREST_OTHERS, NEAREST_PLACES
@@ -84,7 +85,9 @@ def test_nothing_depends_on_how_nodes_are_numbered(snapshot, vocabulary, seed):
     for name in ("tokens", "edges", "fields"):
         assert (getattr(first, name) == getattr(second, name)).all()
     network, cpu = UKGNN(vocabulary.shape, dropout=0), torch.device("cpu")
+    scale = Scale.fit(first.table, np.ones(first.table.shape[1], bool))
     outputs = [
-        network(part._replace(manual=first.manual).batch(cpu)).tolist() for part in (first, second)
+        network(part._replace(manual=first.manual).scaled(scale).batch(cpu)).tolist()
+        for part in (first, second)
     ]
     assert outputs[0] == pytest.approx(outputs[1], abs=1e-5)

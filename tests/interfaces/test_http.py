@@ -1,5 +1,6 @@
 import psutil
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,6 +41,38 @@ def test_prediction_and_explanation_agree_with_python(client, town):
     assert "/v1/sites/explain" in client.get("/openapi.json").json()["paths"]
 
 
+def test_a_row_without_a_usable_position_has_a_reason_and_no_score(client):
+    sites = [{"id": 1}, {"lon": -35.0, "lat": 42.0}, {"lon": 500, "lat": 42.0}]
+    answer = client.post("/v1/sites/predict", json={"category": "Coffee Shop", "sites": sites})
+    assert [(site["problem"], bool(site["score"])) for site in answer.json()["sites"]] == [
+        ("no coordinates", False),
+        (None, True),
+        ("outside the city", False),
+    ]
+
+
+def test_a_grid_is_searched_outside_the_zones(client):
+    east = shapely.geometry.mapping(shapely.box(-35, 41, -34, 43))
+    question = {"category": "Coffee Shop", "grid": 300, "exclude": [east], "top": 5}
+    sites = client.post("/v1/sites/rank", json=question).json()["sites"]
+    assert [(site["rank"], site["lon"] < -35) for site in sites] == [
+        (n + 1, True) for n in range(5)
+    ]
+    broken = client.post("/v1/sites/rank", json=question | {"exclude": [{"type": "Polygon"}]})
+    assert_problem(broken, 422, "GeoJSON")
+
+
+def test_what_if_and_the_worst_stores_agree_with_python(client, town):
+    opening = client.post("/v1/sites/what-if", json=SITE | {"brand": "Bean Theory"}).json()
+    assert opening["visits"] == pytest.approx(
+        town.sites.explain("Coffee Shop", -35, 42).score, 1e-4
+    )
+    assert shapely.geometry.shape(opening["catchment"]["geometry"]).contains(shapely.Point(-35, 42))
+    assert opening["shares"]["own"] > 0  # The held-out brand's stores lose custom too.
+    stores = client.get("/v1/sites/stores", params={"category": "Coffee Shop"}).json()
+    assert [store["uid"] for store in stores] == town.sites.stores("Coffee Shop")["uid"].tolist()
+
+
 @pytest.mark.parametrize(
     ("change", "status", "words"),
     [
@@ -60,14 +93,23 @@ def test_limits(client):
     assert_problem(client.get("/nothing"), 404, "Not Found")
 
 
-@given(
-    st.dictionaries(
-        st.sampled_from([*SITE, "brand", "reasons"]),
-        st.none() | st.integers() | st.floats(-90, 90) | st.text(),
-    )
+@pytest.mark.parametrize(
+    ("route", "keys"),
+    [
+        ("explain", "lon lat reasons"),
+        ("what-if", "lon lat minutes"),
+        ("rank", "hour grid margin spacing top exclude"),
+    ],
 )
-def test_no_request_is_a_server_error(client, change):
-    assert client.post("/v1/sites/explain", json=SITE | change).status_code < 500
+@given(data=st.data())
+def test_no_request_is_a_server_error(client, route, keys, data):
+    names = st.sampled_from(["category", "brand", "size", *keys.split()])
+    values = st.none() | st.integers() | st.floats(-90, 4) | st.text()
+    change = data.draw(st.dictionaries(names, values, min_size=1, max_size=2))
+    question = {"category": "Coffee Shop", "grid": 2000} if route == "rank" else SITE
+    if isinstance(change.get("grid"), int) and 0 < change["grid"] < 200:
+        change["grid"] = 200  # Finer ones are only slow.
+    assert client.post(f"/v1/sites/{route}", json=question | change).status_code < 500
 
 
 def test_losing_neo4j_is_a_503_and_stopping_leaves_no_process(tmp_path):

@@ -58,7 +58,12 @@ def test_the_life_of_a_model(neo4j, tmp_path):
     assert city.sites.train("Food and drink", preset="paper").stores > 100
     first = city.sites.rank("Food and drink")
     (folder,) = (city.workspace.root / "models").glob("sites-*/")
-    assert {file.suffix for file in folder.iterdir()} == {".json", ".safetensors", ".ubj"}
+    assert {file.suffix for file in folder.iterdir()} == {
+        ".json",
+        ".parquet",
+        ".safetensors",
+        ".ubj",
+    }
 
     shutil.rmtree(city.workspace.root / "snapshots")
     assert City(file).sites.rank("Food and drink").equals(first)

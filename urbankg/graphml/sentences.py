@@ -10,12 +10,14 @@ def sentence(graph: Graph, feature: Feature, value: float, category: str) -> str
     """`category` is the name of the root's own."""
     things, where = _things(graph, feature, category), _where(graph, feature.route)
     if feature.route.kind == "Region":
-        return f"The region is {'' if value else 'not '}{things.removeprefix('regions ')}"
+        return f"The region is {'' if value else 'not '}one {things.removeprefix('regions ')}"
     if math.isnan(value):
         return f"No {things} {where} to compare with"
     if feature.measure == "count":
         counted = {0: f"No {things}", 1: f"1 {_singular(things)}"}
         return f"{counted.get(round(value), f'{value:,.0f} {things}')} {where}"
+    if feature.measure == "total" and not value and feature.route.kind == "RoadSegment":
+        return f"No {things} {where}"
     quantity = graph.schema.quantities(feature.route.kind)[0].quantity
     subject = f"{things[0].upper()}{things[1:]} {where}"
     times = math.exp(value) if feature.measure == "lift" else 1

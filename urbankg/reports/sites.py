@@ -85,7 +85,7 @@ def _ranges(stores: pd.DataFrame, target: str) -> Figure:
 
 
 def _map(stores: pd.DataFrame, regions: gpd.GeoDataFrame) -> Figure:
-    figure = Figure((10, 5.5), layout="constrained")
+    figure = Figure((10, 4.6), layout="constrained")
     ranks = stores[["score", "actual"]].rank(pct=True)
     limit = stores["error"].abs().quantile(0.95) or 1
     panels = {

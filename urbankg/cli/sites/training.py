@@ -76,6 +76,13 @@ def show_card(card: dict[str, Any]) -> None:
         )
         if (card["scores"]["validation_spearman"] or 0) < 0.1:
             show("That is no better than chance: do not rely on this model's rankings.")
+    if "top_tenth" in scores:
+        found = card["scores"]
+        show(
+            f"Of {found['hidden_stores']:,} stores hidden from it, {found['top_tenth']:.0%} lie on "
+            f"its best tenth of the land (on the tenth with most places: "
+            f"{found['simple_top_tenth']:.0%})."
+        )
     if "holdout_spearman" in scores:
         show(
             f"Spearman on {card['scores']['holdout_stores']:,} held-out {card['holdout_brand']} "

@@ -9,6 +9,7 @@ from urbankg.graphml.sentences import sentence
 from urbankg.graphml.sites.manual import PRICE_METRES
 from urbankg.graphml.sites.results import Term
 from urbankg.graphml.sites.view import View
+from urbankg.graphml.topics import kind_topic, leading_topics
 from urbankg.graphml.vocabulary import Feature, Route, Step, Tail
 
 Column = Feature | str
@@ -34,7 +35,7 @@ class Explainer:
         self._view, self._columns = view, columns
         self._function_of = view.graph.target("HAS_REGION_TYPE")
         self._parent = view.graph.target("SUBCATEGORY_OF")
-        self._topic_of, self._topics = pd.factorize(np.array(list(map(self._topic, columns))))
+        self._topics = list(map(self._topic, columns))
 
     def terms(
         self, regions: np.ndarray, values: np.ndarray, contributions: np.ndarray, count: int
@@ -43,19 +44,18 @@ class Explainer:
 
         `contributions` are to all the columns, or to the first ones.
         """
-        member = self._topic_of[: contributions.shape[1], None] == np.arange(len(self._topics))
-        totals = contributions.astype(float) @ member
-        topics = np.argsort(-np.abs(totals), axis=1, kind="stable")[:, :count]
-        terms: list[list[Term]] = [[] for _ in regions]
-        for topic in topics.T:
-            total = totals[np.arange(len(topic)), topic]
-            leads = np.where(member.T[topic], contributions * total[:, None], -np.inf).argmax(
-                axis=1
+        leading, terms = leading_topics(self._topics, contributions, count), []
+        for function, row, topics in zip(self._function_of[regions], values, leading, strict=True):
+            terms.append(
+                [
+                    Term(
+                        topic,
+                        total,
+                        *self._evidence(self._columns[lead], float(row[lead]), function),
+                    )
+                    for topic, total, lead in topics
+                ]
             )
-            for site in np.flatnonzero(total):
-                column, value = self._columns[leads[site]], float(values[site, leads[site]])
-                evidence = self._evidence(column, value, self._function_of[regions[site]])
-                terms[site].append(Term(self._topics[topic[site]], float(total[site]), *evidence))
         return terms
 
     def _topic(self, column: Column) -> str:
@@ -64,12 +64,8 @@ class Explainer:
                 return "region function"
             return self._topic(_EVIDENCE[column])
         route, tail, graph = column.route, column.tail, self._view.graph
-        if route.kind == "Region" and tail:  # It goes with the things that have the same relation.
-            domain = graph.schema.relations[tail.relation].domain
-            levels = graph.schema.relations[tail.relation].range[0]
-            return graph.schema.classes[domain[-1] if domain[1:] else levels].plural
         if route.kind != "Place":
-            return graph.schema.classes[route.kind].plural
+            return kind_topic(graph.schema, column)
         if column.measure in ("lift", "strong", "weak"):
             return "how neighbours do"
         if route.alike:

@@ -13,6 +13,7 @@ from urbankg.graphml.sites.lessons import MIN_STORES, Lessons, require_examples
 from urbankg.graphml.sites.level import Level, Stores, fit_level
 from urbankg.graphml.sites.model import SiteModel
 from urbankg.graphml.sites.presets import Preset
+from urbankg.graphml.sites.ranges import Range
 from urbankg.graphml.sites.view import View
 from urbankg.progress import Progress
 
@@ -132,16 +133,15 @@ def fit_category(
 
 def _ranges(
     view: View, lessons: Lessons, level: Level, validated: np.ndarray, effect: np.ndarray
-) -> dict[str, list[float]]:
-    """From a prediction to the ends of its 80% range, for a known chain's branch and any other."""
+) -> dict[str, Range]:
+    """For a known chain's branch, and for any other store."""
     rows = lessons.rows[view.is_example[lessons.rows]]
-    errors, chain = view.labels[rows] - validated, level.of_brand(Stores.of(view, rows))
-    anyone = errors + chain
-    if len(anyone) < MIN_FOR_RANGES and not np.isnan(view.visits[lessons.rows]).any():
-        anyone = lessons.spread * (lessons.excess - effect + lessons.of_kin(effect))
-    branches = errors[chain != 0] if (chain != 0).sum() >= MIN_FOR_RANGES else anyone
-    ranges = {}
-    for name, sample in {"newcomer": anyone, "branch": branches}.items():
-        low, high = np.quantile(sample, [0.1, 0.9], method="weibull")
-        ranges[name] = [min(float(low), 0.0), max(float(high), 0.0)]
-    return ranges
+    labels, chain = view.labels[rows], level.of_brand(Stores.of(view, rows))
+    if len(rows) < MIN_FOR_RANGES and view.target == "visits":
+        errors = lessons.spread * (lessons.excess - effect + lessons.of_kin(effect))
+        newcomer = Range.fit(np.zeros(len(errors)), errors)
+    else:
+        newcomer = Range.fit(validated - chain, labels)
+    enough = (chain != 0).sum() >= MIN_FOR_RANGES
+    branch = Range.fit(validated[chain != 0], labels[chain != 0]) if enough else newcomer
+    return {"newcomer": newcomer, "branch": branch}

@@ -17,6 +17,7 @@ MIN_VISITS = 200
 RADII = (150, 600)
 PRIOR = 20.0
 """How many visits' worth of weight a category gives its parent, and a site the expected."""
+SHARP = 300.0
 FITTED_PLACES = 4_000
 
 
@@ -32,16 +33,18 @@ class Hours:
         self._graph = graph = view.graph
         # By the square root of its visits, so that an airport does not speak for its whole street.
         self._seen = seen = counts / np.sqrt(counts.sum(axis=1, keepdims=True)).clip(min=1)
-        smooth = ndimage.convolve1d(seen, [0.2, 0.6, 0.2], mode="wrap")
-        self._city = city = (smooth.sum(axis=0) + 1) / (smooth.sum() + 24)
-        sums, parent = graph.matrix("IN_CATEGORY").T @ smooth, graph.target("SUBCATEGORY_OF")
+        self._city = city = (_smoothed(seen.sum(axis=0)) + 1) / (seen.sum() + 24)
+        sums, parent = (
+            _smoothed(graph.matrix("IN_CATEGORY").T @ seen),
+            graph.target("SUBCATEGORY_OF"),
+        )
         self.usual = np.tile(city, (graph.size, 1))
         """(nodes, 24): for a category's row, its shares."""
         for _ in range(3):  # The hierarchy's depth
             pooled = sums + PRIOR * np.where(parent[:, None] >= 0, self.usual[parent], city)
             self.usual = pooled / pooled.sum(axis=1, keepdims=True)
         expected = seen.sum(axis=1, keepdims=True) * self.usual[view.category_of]
-        self._pairs = np.hstack([smooth, expected])
+        self._pairs = np.hstack([seen, expected])
         self._branches = graph.matrix("HAS_BRAND").T.tocsr()
 
         timed = np.random.default_rng(0).permutation(np.flatnonzero(counts.any(axis=1)))
@@ -70,6 +73,14 @@ class Hours:
         chain = sparse.diags_array((roots.brand >= 0).astype(float)) @ self._branches[roots.brand]
         groups = [chain - chain * roots.hidden]
         groups += [links(root[metres <= r], place[metres <= r], roots.hidden.shape) for r in RADII]
-        sums = np.stack([group @ self._pairs for group in groups], axis=-1)
-        seen, expected = np.split(sums + PRIOR * np.tile(self._city, 2)[:, None], 2, axis=1)
-        return np.log(seen / expected)
+        sums = np.stack([group @ self._pairs for group in groups], axis=1)
+        seen, expected = (
+            _smoothed(part) + PRIOR * self._city for part in np.split(sums, 2, axis=2)
+        )
+        return np.log(seen / expected).swapaxes(1, 2)
+
+
+def _smoothed(counts: np.ndarray) -> np.ndarray:
+    """Each hour shares with the two beside it: the more, the fewer the visits."""
+    share = SHARP / (SHARP + counts.sum(axis=-1, keepdims=True))
+    return share * ndimage.convolve1d(counts, [0.25, 0.5, 0.25], mode="wrap") + (1 - share) * counts

@@ -1,5 +1,6 @@
 """A model of visits or sales, set to work on a view of the graph."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -9,6 +10,7 @@ import pandas as pd
 from urbankg.graphml.graph import Roots
 from urbankg.graphml.sites.explain import Explainer
 from urbankg.graphml.sites.features import Featuriser, Inputs
+from urbankg.graphml.sites.lessons import MIN_STORES
 from urbankg.graphml.sites.level import Stores
 from urbankg.graphml.sites.model import SiteModel
 from urbankg.graphml.sites.results import Term
@@ -38,6 +40,24 @@ class Judge(Protocol):
     def verdicts(self, roots: Roots, traits: pd.DataFrame, reasons: int) -> Verdicts: ...
 
     def surroundings(self, roots: Roots) -> np.ndarray: ...
+
+
+def median_error(model: SiteModel, view: View) -> float | None:
+    """Of log predictions for the view's stores, or for a few hundred of them."""
+    rows = np.flatnonzero(view.is_example)
+    if len(rows) < MIN_STORES:
+        return None
+    rows = rows[:: len(rows) // 500 + 1]
+    inputs = Featuriser(view, model.vocabulary)(view.stores(rows))
+    return float(np.median(view.labels[rows] - model.predict(inputs, Stores.of(view, rows))))
+
+
+def following(model: SiteModel, view: View, trained_error: float | None) -> SiteModel:
+    """The model on a later graph's scale, as when counts of visits have grown."""
+    if trained_error is None or (error := median_error(model, view)) is None:
+        return model
+    intercept = model.level.intercept + error - trained_error
+    return replace(model, level=replace(model.level, intercept=intercept))
 
 
 class SiteJudge:

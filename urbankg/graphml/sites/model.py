@@ -14,6 +14,7 @@ from urbankg.graphml.scale import Scale
 from urbankg.graphml.sites.effect import Effect
 from urbankg.graphml.sites.features import Inputs, Vocabulary
 from urbankg.graphml.sites.level import Level, Stores
+from urbankg.graphml.sites.ranges import Range
 from urbankg.graphml.training import best_device
 from urbankg.workspace import read_json, write_json
 
@@ -40,7 +41,7 @@ class SiteModel:
     level: Level
     own: np.ndarray
     """The category's own weights on the scaled columns, beyond the shared effect."""
-    ranges: dict[str, list[float]]
+    ranges: dict[str, Range]
 
     def predict(self, inputs: Inputs, stores: Stores) -> np.ndarray:
         """Log visits or sales."""
@@ -58,7 +59,7 @@ class SiteModel:
     def range(self, logs: np.ndarray, stores: Stores) -> np.ndarray:
         """(sites, 2): the ends of the 80% range, on the log scale."""
         is_branch = self.level.of_brand(stores)[:, None] != 0
-        return logs[:, None] + np.where(is_branch, self.ranges["branch"], self.ranges["newcomer"])
+        return np.where(is_branch, self.ranges["branch"](logs), self.ranges["newcomer"](logs))
 
     def save(self, folder: Path) -> None:
         for number, network in enumerate(self.effect.networks):
@@ -96,5 +97,5 @@ class SiteModel:
             terms["linear_share"],
             Level(**terms["level"]),
             columns["own"],
-            terms["ranges"],
+            {name: Range(*parts) for name, parts in terms["ranges"].items()},
         )

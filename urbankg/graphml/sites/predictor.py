@@ -9,19 +9,20 @@ import pandas as pd
 
 from urbankg.errors import InputError, NotReadyError, suggest
 from urbankg.graphml.graph import Roots
+from urbankg.graphml.openings.judge import OpeningsJudge
+from urbankg.graphml.openings.model import OpeningsModel
 from urbankg.graphml.sites.evidence import FindPaths, path_node, reason_for, scope_of
 from urbankg.graphml.sites.features import CHUNK
 from urbankg.graphml.sites.hours import MIN_VISITS, Hours, visits_by_hour
-from urbankg.graphml.sites.judge import Judge, SiteJudge
+from urbankg.graphml.sites.judge import Judge, SiteJudge, following
 from urbankg.graphml.sites.results import Comparable, Explanation, NetworkTerm, WeightedNode
 from urbankg.graphml.sites.similar import Similar
-from urbankg.graphml.sites.trained import Trained, regions_digest
+from urbankg.graphml.sites.trained import Trained, region_map, regions_digest
 from urbankg.graphml.sites.view import View, find_node
 from urbankg.graphml.snapshot import Snapshot
 from urbankg.graphml.whatif.opening import WhatIf
 from urbankg.graphml.whatif.results import Opening
 from urbankg.progress import Progress
-from urbankg.regions import RegionMap
 
 REASONS = 3
 """In each row of a ranking."""
@@ -46,9 +47,18 @@ class Predictor:
             )
         self._stores, self._snapshot = trained.stores, snapshot
         self._view = view = View(snapshot, card.category, card.holdout_brand, card.target)
-        self.regions = view.graph.nodes.iloc[view.graph.members("Region")]
-        self.map = RegionMap(self.regions["name"], self.regions["wkt"], snapshot.margin)
-        self._judge: Judge = SiteJudge(trained.model, view)
+        self.regions, self.map = (
+            view.graph.nodes.iloc[view.graph.members("Region")],
+            region_map(snapshot),
+        )
+        self._judge: Judge
+        if isinstance(model := trained.model, OpeningsModel):
+            self._judge = OpeningsJudge(model, view, self.map)
+        else:
+            is_later = snapshot.load != card.snapshot
+            self._judge = SiteJudge(
+                following(model, view, card.median_error) if is_later else model, view
+            )
 
     def quick_scores(
         self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
@@ -207,6 +217,8 @@ class Predictor:
                 raise InputError(f"A size of {store.size:g} is impossible. Give one above 0.")
             points = points.assign(size=points.reindex(columns=["size"])["size"].fillna(store.size))
         found = self.map.locate(points["longitude"], points["latitude"])
+        if points[["longitude", "latitude"]].isna().any(axis=1).all():
+            raise InputError("No site has coordinates. Give each a longitude and a latitude.")
         if (found < 0).all():
             first, (west, south, east, north) = (
                 points.sort_values("longitude").iloc[0],

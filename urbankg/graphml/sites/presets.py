@@ -32,7 +32,7 @@ _BOOSTING: dict[str, float | str] = {
 
 PRESETS = {
     "default": Preset(
-        Recipe(epochs=3, batch_size=128, dropout=0.2, learning_rate=3e-3, min_steps=150),
+        Recipe(epochs=3, batch_size=128, dropout=0.2, learning_rate=3e-3, min_steps=100),
         all_categories=True,
         kin_weight=1.0,
         chain_weight=5.0,

@@ -29,6 +29,8 @@ class ModelCard:
     places: int
     elasticities: dict[str, float]
     """By `size` and `age`, where stores have them: the percent gained for each percent more."""
+    median_error: float | None
+    """On its stores. When a later load changes it, all scores shift to bring it back."""
     scores: dict[str, float | int | None]
     path_weights: dict[str, float]
     """The mean size of what each relation path contributes, over the category's stores."""

@@ -11,14 +11,16 @@ from urbankg.errors import InputError, suggest
 from urbankg.graphml.cypher import relation_path
 from urbankg.graphml.graph import Graph, Roots
 from urbankg.graphml.metrics import spearman
+from urbankg.graphml.openings.fit import fit_openings
 from urbankg.graphml.sites.features import Featuriser
 from urbankg.graphml.sites.fit import Fitted, borrow, fit_sites
+from urbankg.graphml.sites.judge import median_error
 from urbankg.graphml.sites.lessons import MIN_STORES
 from urbankg.graphml.sites.level import TRAITS, Stores
 from urbankg.graphml.sites.model import SiteModel
 from urbankg.graphml.sites.presets import find_preset
 from urbankg.graphml.sites.results import ModelCard
-from urbankg.graphml.sites.trained import Trained, regions_digest
+from urbankg.graphml.sites.trained import Trained, region_map, regions_digest
 from urbankg.graphml.sites.view import View, find_category
 from urbankg.graphml.snapshot import Snapshot
 from urbankg.graphml.training import best_device
@@ -72,8 +74,10 @@ class Training:
         return "visits" if has_visits or self.start else "openings"
 
     def open_start(self) -> SiteModel | None:
-        model = Trained.open(Path(self.start)).model if self.start else None
-        if model and not isinstance(model, SiteModel):
+        if not self.start:
+            return None
+        model = Trained.open(Path(self.start)).model
+        if not isinstance(model, SiteModel):
             raise InputError(f"{self.start} is a model of openings, which suits only its own city.")
         return model
 
@@ -93,10 +97,16 @@ def train_sites(snapshot: Snapshot, training: Training, progress: Progress) -> T
         "stores": int(view.is_example.sum()),
         "places": 0,
         "elasticities": {},
+        "median_error": None,
         "scores": {},
         "path_weights": {},
         "node_weights": {},
     }
+    if view.target == "openings":
+        model, scores = fit_openings(view, region_map(snapshot), training.seed, progress)
+        counts = {"stores": int(view.is_store.sum()), "places": len(view.graph.members("Place"))}
+        card |= counts | {"scores": scores, "settings": {}, "device": "cpu"}
+        return Trained(model, ModelCard(**card), pd.DataFrame())
     if start and view.target == "visits" and np.isnan(view.labels).all():
         card["meaning"] += BORROWED
         return Trained(borrow(view, start), ModelCard(**card), pd.DataFrame())
@@ -106,6 +116,7 @@ def train_sites(snapshot: Snapshot, training: Training, progress: Progress) -> T
     stores, level = store_table(view, fitted), fitted.model.level
     card |= weight_tables(view, fitted) | {
         "places": len(fitted.lessons.rows),
+        "median_error": median_error(fitted.model, view),
         "elasticities": {n: e for n, e in zip(TRAITS, level.elasticities, strict=True) if e},
         "scores": {
             "validation_spearman": spearman(stores["score"], stores["actual"]),

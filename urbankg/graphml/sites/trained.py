@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from urbankg.errors import NotReadyError
+from urbankg.graphml.openings.model import OpeningsModel
 from urbankg.graphml.sites.model import SiteModel
 from urbankg.graphml.sites.results import ModelCard
 from urbankg.graphml.snapshot import Snapshot
+from urbankg.regions import RegionMap
 from urbankg.workspace import read_json, require_format, write_json
 
 FORMAT = 2
@@ -17,7 +19,7 @@ FORMAT = 2
 
 @dataclass(frozen=True)
 class Trained:
-    model: SiteModel
+    model: SiteModel | OpeningsModel
     card: ModelCard
     stores: pd.DataFrame
     """The stores that it learnt from, each as predicted without its block of the city."""
@@ -37,7 +39,13 @@ class Trained:
                 "Train it again with `urbankg sites train`."
             )
         card = ModelCard(**stored)
-        return cls(SiteModel.open(folder), card, pd.read_parquet(folder / "stores.parquet"))
+        model = (OpeningsModel if card.target == "openings" else SiteModel).open(folder)
+        return cls(model, card, pd.read_parquet(folder / "stores.parquet"))
+
+
+def region_map(snapshot: Snapshot) -> RegionMap:
+    regions = snapshot.nodes[snapshot.nodes["kind"] == "Region"]
+    return RegionMap(regions["name"], regions["wkt"], snapshot.margin)
 
 
 def regions_digest(snapshot: Snapshot) -> str:
