@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 from urbankg.graphml.network import BRANCHES
 from urbankg.graphml.scale import Scale
@@ -57,18 +58,26 @@ def fit_sites(
     scale = start.scale if start else Scale.fit(lessons.inputs.table, readable)
     scaled = lessons.inputs.scaled(scale)
     if start and not (fine_tune and len(lessons.rows) >= MIN_STORES):
-        effect, parts = start.effect, start.effect.parts(scaled)
+        effect, parts, share = start.effect, start.effect.parts(scaled), start.linear_share
     else:
         shared = start.effect if start else None
         effect, parts = fit_effect(
             lessons, vocabulary, scale, preset, start=shared, seed=seed, progress=progress
         )
-    share = start.linear_share if start else preset.linear_share
+        share = start.linear_share if start else _linear_share(lessons, parts, preset)
     penalties = OWN_PENALTIES if fine_tune and preset.all_categories else OWN_PENALTIES[:1]
     level, own, validated = fit_category(view, lessons, scaled.table, parts.blend(share), penalties)
     ranges = _ranges(view, lessons, level, validated, parts.blend(share))
     model = SiteModel(vocabulary, scale, effect, share, level, own, ranges)
     return Fitted(model, lessons, parts, validated)
+
+
+def _linear_share(lessons: Lessons, unseen: Parts, preset: Preset) -> float:
+    """Less than the preset's where the trees are clearly better, as they are on clean data."""
+    parts = np.column_stack([unseen.linear, unseen.boosted])
+    (linear, boosted), _ = nnls(parts - lessons.of_kin(parts), lessons.excess)
+    earned = float(linear / (linear + boosted)) if boosted else 1.0
+    return min(preset.linear_share, 2 * earned)
 
 
 def borrow(view: View, start: SiteModel) -> SiteModel:

@@ -16,6 +16,7 @@ class Preset:
     chain_weight: float
     """A factor for a chain's branch, whose visits differ from its siblings' by site alone."""
     linear_share: float
+    """The most of the effect that may come from the ridge."""
     folds: int
     trees: int
     boosting: dict[str, float | str]

@@ -57,7 +57,14 @@ def paper_baselines(split: Split, paper: Fitted, seed: int) -> Predictions:
     is_high = rankdata(labels, "ordinal") > len(labels) / 2
     yield "SVC", SVC(C=1.5, gamma=0.2).fit(train, is_high).decision_function(test)
     grades = (rankdata(labels, "min") - 1) * 5 // len(labels)
-    ranker = xgboost.XGBRanker(n_estimators=100, learning_rate=0.1, gamma=1.0, random_state=seed)
+    # Normalised gradients would be too small to pay for any split at the paper's `gamma`.
+    ranker = xgboost.XGBRanker(
+        n_estimators=100,
+        learning_rate=0.1,
+        gamma=1.0,
+        lambdarank_normalization=False,
+        random_state=seed,
+    )
     yield "LambdaMART", ranker.fit(train, grades, qid=np.zeros(len(rows))).predict(test)
     yield "Huff", Huff.fit(view).log_visits(split.roots)
     yield "Geo-Spotting", _geo_spotting(view, rows, split.roots)
