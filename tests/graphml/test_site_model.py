@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 
 from urbankg.demo.simulate import CATEGORY, HOLDOUT_BRAND
+from urbankg.errors import InputError
 from urbankg.graphml.metrics import spearman
 from urbankg.graphml.sites.evaluation.checks import by_hour
 from urbankg.graphml.sites.evaluation.splits import brand_split
@@ -61,6 +62,12 @@ def test_sales_follow_their_own_causes_and_the_weak_stores_come_first(snapshot):
     assert spearman(logs, site.to_numpy()) > 0.8
 
 
+def test_sales_in_millions_are_refused(snapshot):
+    nodes = snapshot.nodes.assign(sales=snapshot.nodes["value"] / 200)
+    with pytest.raises(InputError, match="write them out in full"):
+        fit_sites(View(replace(snapshot, nodes=nodes), CATEGORY, None, "sales"), QUICK, 0, silent)
+
+
 def test_a_chain_on_good_sites_is_not_credited_with_them():
     rng = np.random.default_rng(0)
     chain = np.arange(200) < 60
@@ -96,16 +103,17 @@ def test_other_categories_make_up_for_few_stores(split, model):
     assert shared > max(alone, score(split, model) - 0.07)
 
 
-def test_a_model_moves_to_a_city_that_counts_on_another_scale(snapshot, split, model):
+@pytest.mark.parametrize(("stores", "fine_tune"), [(0, False), (3, True)])
+def test_a_model_moves_to_a_city_that_counts_on_another_scale(snapshot, model, stores, fine_tune):
     nodes = snapshot.nodes
     nodes = nodes.assign(value=nodes["value"].mask(nodes["kind"] == "Place", nodes["value"] * 50))
     other = brand_split(replace(snapshot, nodes=nodes), CATEGORY, HOLDOUT_BRAND, "visits")
-    other = other.with_stores(3, seed=0)
-    for fine_tune in (False, True):
-        moved = fit_sites(other.view, QUICK, 0, silent, start=model, fine_tune=fine_tune).model
-        assert (moved.effect.linear == model.effect.linear).all() != fine_tune
-        assert score(other, moved) > 0.7
-        assert abs(np.median(other.predict(moved) - np.log1p(other.actual))) < 0.5
+    other = other.with_stores(stores, seed=0)
+    fitted = fit_sites(other.view, QUICK, 0, silent, start=model, fine_tune=fine_tune)
+    assert (fitted.model.effect.linear == model.effect.linear).all() != fine_tune
+    assert score(other, fitted.model) > 0.7
+    assert abs(np.median(other.predict(fitted.model) - np.log1p(other.actual))) < 0.5
+    assert len(store_table(other.view, fitted)) == stores
 
 
 def test_a_model_ranks_in_a_city_without_any_visits(split, model):

@@ -9,7 +9,7 @@ import typer
 
 from urbankg.cli.graph import show_report
 from urbankg.cli.services import Port, listen, run_server
-from urbankg.cli.sites.one_site import show_explanation
+from urbankg.cli.sites.one_site import show_explanation, show_opening
 from urbankg.cli.sites.training import show_card
 from urbankg.cli.terminal import AsJson, open_city, say, show, show_json
 
@@ -27,7 +27,7 @@ def demo(
 ) -> None:
     """Simulate a city, build its graph, train, print the best café sites, and serve."""
     from urbankg.demo.files import write_city
-    from urbankg.demo.simulate import CATEGORY, HOLDOUT_BRAND, PLANTED
+    from urbankg.demo.simulate import CATEGORY, CHAIN, HOLDOUT_BRAND, PLANTED
     from urbankg.jobs.client import run_job
 
     with listen(port) if serve else nullcontext() as listener:
@@ -36,11 +36,13 @@ def demo(
         with open_city(file) as city:
             report = city.build(redraw=True)
             card = run_job(city, "sites.train", category=CATEGORY, holdout_brand=HOLDOUT_BRAND)
-            best = city.sites.rank(CATEGORY).head(BEST)
+            best = city.sites.rank(CATEGORY, top=BEST)
             sites = [
                 city.sites.explain(CATEGORY, s.longitude, s.latitude, reasons=4)
                 for s in best.itertuples()
             ]
+            where = sites[0].longitude, sites[0].latitude
+            opening = city.sites.what_if(CATEGORY, *where, brand=CHAIN)
             if as_json:
                 show_json(
                     {
@@ -48,6 +50,7 @@ def demo(
                         "build": asdict(report),
                         "model": card,
                         "sites": list(map(asdict, sites)),
+                        "what_if": asdict(opening),
                     }
                 )
             else:
@@ -58,6 +61,8 @@ def demo(
                 for number, site in enumerate(sites, 1):
                     show(f"\nBest site {number}")
                     show_explanation(site, cypher=False)
+                show(f"\nIf {CHAIN} opened on the best site")
+                show_opening(opening, CHAIN, "simulated visits")
                 show(
                     f"\nFor the Cypher behind each reason:\n  urbankg sites explain --city {file} "
                     f'--category "{CATEGORY}" '

@@ -7,14 +7,14 @@ import pandas as pd
 import shapely
 from scipy.spatial.distance import cdist
 
-CATEGORY, HOLDOUT_BRAND = "Coffee Shop", "Bean Theory"
+CATEGORY, HOLDOUT_BRAND, CHAIN = "Coffee Shop", "Bean Theory", "Copper Kettle"
 PLANTED = "busy stations within 300 m and offices within 300 m; prices play no part"
 REACH = 300.0
 BLOCK = 220.0
 
 # category: (share of places, usual visits, how much the site matters, its chains)
 KINDS = {
-    "Coffee Shop": (0.12, 300, 1.0, (HOLDOUT_BRAND, "Copper Kettle")),
+    "Coffee Shop": (0.12, 300, 1.0, (HOLDOUT_BRAND, CHAIN)),
     "Bakery": (0.07, 180, 0.9, ("Rye & Shine",)),
     "Sandwich Shop": (0.08, 220, 1.0, ("Two Slices",)),
     "Restaurant": (0.13, 260, 0.7, ()),

@@ -124,10 +124,10 @@ def what_if(
     if as_json:
         show_json(asdict(opening))
     else:
-        _show_opening(opening, brand, "sales" if target == "sales" else "visits")
+        show_opening(opening, brand, "sales" if target == "sales" else "visits")
 
 
-def _show_opening(opening: "Opening", brand: str | None, amount: str) -> None:
+def show_opening(opening: "Opening", brand: str | None, amount: str) -> None:
     area, shares = opening.catchment, opening.shares
     residents = "" if area.residents is None else f"{area.residents:,} residents, "
     own = f"own stores {area.own_stores:,}, " if brand else ""

@@ -62,10 +62,14 @@ def train(
 
 def show_card(card: dict[str, Any]) -> None:
     scores = {name: "undefined" if v is None else f"{v:.2f}" for name, v in card["scores"].items()}
-    show(
-        f"Trained {card['category']} on {card['stores']:,} stores among {card['places']:,} places "
-        f"({card['device']})."
-    )
+    if card["start"]:
+        how = "Fine-tuned" if card["fine_tune"] and card["places"] else "Took as it is"
+        show(f"{how} the model in {card['start']}.")
+    if card["places"]:
+        show(
+            f"Trained {card['category']} on {card['stores']:,} stores among {card['places']:,} "
+            f"places ({card['device']})."
+        )
     show(f"Its score is {card['meaning']}.")
     for trait, elasticity in card["elasticities"].items():
         show(f"Twice the {trait} goes with {2**elasticity - 1:+.0%} in {card['target']}.")

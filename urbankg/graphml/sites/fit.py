@@ -46,10 +46,9 @@ def fit_sites(
     fine_tune: bool = True,
 ) -> Fitted:
     """`start` is another city's model. Unless it is fine-tuned, only its scale and level change."""
-    if start:
-        start = borrow(view, start)
-    else:
+    if not start or view.target == "sales":
         require_examples(view)
+    start = start and borrow(view, start)
     progress("Computing features", 0, 1)
     vocabulary = start.vocabulary if start else Vocabulary.of(view)
     lessons = Lessons.of(view, vocabulary, preset, seed)

@@ -13,7 +13,7 @@ from urbankg.graphml.sites.presets import Preset
 from urbankg.graphml.sites.usual import BRAND_PRIOR, CATEGORY_PRIOR
 from urbankg.graphml.sites.view import View
 
-MIN_STORES = 10
+MIN_STORES, LEAST_SALES = 10, 10
 MAX_OTHER_PLACES = 30_000
 """Beyond this many, the other categories' places are sampled."""
 EXTREME = 2.0
@@ -87,11 +87,17 @@ def require_examples(view: View) -> None:
             name for name in names[1:] if name != view.graph.schema.classes["OtherPlace"].plural
         ]
         advice = f"a wider category such as {wider[0]!r}" if wider else "another category"
+        if view.target == "visits":
+            advice += ", start from another city's model (--from), or use --target openings"
         raise InputError(
             f"{names[0]!r} has too few stores with {what} to learn from: {len(stores)}"
             f"{f' without {view.holdout.name}' if view.holdout else ''}, where at least "
-            f"{MIN_STORES} at different addresses are needed. Add stores, train on {advice}, or "
-            "start from another city's model with --from."
+            f"{MIN_STORES} at different addresses are needed. Add stores, or train on {advice}."
+        )
+    if what == "sales" and (typical := np.expm1(np.median(view.labels[stores]))) < LEAST_SALES:
+        raise InputError(
+            f"A typical store has sales of {typical:.3g}, which is too small a number for the "
+            "model's log(1 + sales). If they are millions or thousands, write them out in full."
         )
     if np.ptp(view.labels[stores]) == 0:
         raise InputError(

@@ -107,7 +107,7 @@ def train_sites(snapshot: Snapshot, training: Training, progress: Progress) -> T
         counts = {"stores": int(view.is_store.sum()), "places": len(view.graph.members("Place"))}
         card |= counts | {"scores": scores, "settings": {}, "device": "cpu"}
         return Trained(model, ModelCard(**card), pd.DataFrame())
-    if start and view.target == "visits" and np.isnan(view.labels).all():
+    if start and view.target == "visits" and (~np.isnan(view.labels)).sum() < MIN_STORES:
         card["meaning"] += BORROWED
         return Trained(borrow(view, start), ModelCard(**card), pd.DataFrame())
     fitted = fit_sites(
@@ -118,11 +118,10 @@ def train_sites(snapshot: Snapshot, training: Training, progress: Progress) -> T
         "places": len(fitted.lessons.rows),
         "median_error": median_error(fitted.model, view),
         "elasticities": {n: e for n, e in zip(TRAITS, level.elasticities, strict=True) if e},
-        "scores": {
-            "validation_spearman": spearman(stores["score"], stores["actual"]),
-            **_holdout_scores(view, fitted.model),
-        },
+        "scores": _holdout_scores(view, fitted.model),
     }
+    if len(stores) >= MIN_STORES:
+        card["scores"]["validation_spearman"] = spearman(stores["score"], stores["actual"])
     return Trained(fitted.model, ModelCard(**card), stores)
 
 

@@ -37,6 +37,7 @@ _COLUMNS = {
     "name": (r"(^| )(name|nom|nombre|title)($| )", False),
     "category": (r"categor|cuisine|type|kind|filters name", False),
     "visits": (r"visit|users|votes|check ?ins|footfall|customers|reviews|besuch", True),
+    "sales": (r"(^| )(sales|revenue|turnover|umsatz|ventas)($| )", True),
     "class": (r"class|type|categor|hierarch", False),
     "entries": (r"entr|rid|board|passeng|trips|flow|count", True),
     "price": (r"price|preis|precio|value|rent|cost", True),
