@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from torch_geometric.data import HeteroData
 
+    from urbankg.city.crashes import Crashes
     from urbankg.city.exports import Exports
     from urbankg.city.sites import Sites
     from urbankg.city.snapshots import Snapshots
@@ -147,6 +148,13 @@ class City:
         return Sites(
             self.database, self.snapshots, self.workspace, lambda: self.config, self.progress
         )
+
+    @cached_property
+    def crashes(self) -> "Crashes":
+        """Road safety: `screen`."""
+        from urbankg.city.crashes import Crashes
+
+        return Crashes(self.database, self.snapshots, lambda: self.config, self.progress)
 
     @property
     def export(self) -> "Exports":

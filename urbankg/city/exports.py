@@ -18,6 +18,7 @@ from urbankg.store.stamp import whole_graph
 from urbankg.workspace import write_json
 
 if TYPE_CHECKING:
+    from urbankg.city.crashes import Screening
     from urbankg.graphml.sites.evaluation.results import Evaluation
 
 REPORT_FORMATS = (".html", ".json")
@@ -56,6 +57,27 @@ class Exports:
             text = site_report(result, METRICS, self.regions(), self._credits())
             draft.write_text(text, encoding="utf-8")
         return [page, figures]
+
+    def screening(self, found: "Screening", path: Path | str) -> None:
+        """Write every layer to a GeoPackage, or the segments to a file of another format."""
+        if Path(path).suffix.lower() != ".gpkg":
+            self.table(found.segments, path)
+            return
+        self.check(Path(path))
+        credits = self._credits()
+        with replacing(Path(path)) as draft:
+            for name, table in found.layers.items():
+                if len(table):
+                    table.to_file(draft, layer=name, DESCRIPTION=credits)
+
+    def screening_report(self, found: "Screening", path: Path | str) -> None:
+        """Write one printable HTML file."""
+        from urbankg.reports.screening import screening_report
+
+        self.check(Path(path), (".html",))
+        with replacing(Path(path)) as draft:
+            text = screening_report(found.summary, found.layers, self._credits())
+            draft.write_text(text, encoding="utf-8")
 
     def report_files(self, path: Path) -> list[Path]:
         """A report's page and its JSON, once it is sure that both can be written."""

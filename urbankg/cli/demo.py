@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from urbankg.cli.crashes import show_screening
 from urbankg.cli.graph import show_report
 from urbankg.cli.services import Port, listen, run_server
 from urbankg.cli.sites.one_site import show_explanation, show_opening
@@ -43,6 +44,7 @@ def demo(
             ]
             where = sites[0].longitude, sites[0].latitude
             opening = city.sites.what_if(CATEGORY, *where, brand=CHAIN)
+            streets = city.crashes.screen()
             if as_json:
                 show_json(
                     {
@@ -51,6 +53,7 @@ def demo(
                         "model": card,
                         "sites": list(map(asdict, sites)),
                         "what_if": asdict(opening),
+                        "streets": streets.summary,
                     }
                 )
             else:
@@ -63,6 +66,8 @@ def demo(
                     show_explanation(site, cypher=False)
                 show(f"\nIf {CHAIN} opened on the best site")
                 show_opening(opening, CHAIN, "simulated visits")
+                show("\nThe streets to fix first")
+                show_screening(streets, BEST)
                 show(
                     f"\nFor the Cypher behind each reason:\n  urbankg sites explain --city {file} "
                     f'--category "{CATEGORY}" '

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from urbankg.cli import demo, export, graph, init, services, sites
+from urbankg.cli import crashes, demo, export, graph, init, services, sites
 from urbankg.cli.terminal import say
 from urbankg.errors import UrbanKGError
 
@@ -28,6 +28,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(sites.app, name="sites")
+app.add_typer(crashes.app, name="crashes")
 app.add_typer(export.app, name="export")
 
 

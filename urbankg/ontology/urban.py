@@ -101,6 +101,7 @@ ATTRIBUTES: dict[str, tuple[str, Any, str | None]] = {
     "wkt": ("Region RoadSegment CensusArea Zone", str, None),
     "area": ("Region", float, None),
     "length": ("RoadSegment", float, "metres of road"),
+    "volume": ("RoadSegment", float, None),
     "visits": ("Place VisitDay", float, "visits"),
     "sales": ("Place", float, None),
     "size": ("Place", float, None),

@@ -18,7 +18,7 @@ _SPELLED = {
 }
 _OWN = {
     "Region": ["region_id", "wkt"],
-    "RoadSegment": ["name", "wkt"],
+    "RoadSegment": ["name", "wkt", "volume"],
     "CensusArea": ["name", "wkt"],
     "Place": ["name", "sales", "size", "age", "opened"],
 }
@@ -68,9 +68,9 @@ def pull_static(database: Database, schema: Schema) -> tuple[pd.DataFrame, pd.Da
     """The nodes and edges that have no time of their own, in a fixed order.
 
     Nodes have `uid`, `kind` (a class such as Place), `name`, `longitude`, `latitude`, `value`
-    (their quantity), `footprint` and `wkt`; a region's name is its id. Places may also have
-    `sales`, `size`, `age` in years, and `hours`, their visits in each of the day's 24 hours. Edges
-    have `start`, `relation` and `end`; their ends are rows of the nodes.
+    (their quantity), `footprint` and `wkt`; a region's name is its id. Roads may have a traffic
+    `volume`. Places may have `sales`, `size`, `age` in years, and `hours`, their visits in each of
+    the day's 24 hours. Edges have `start`, `relation` and `end`; their ends are rows of the nodes.
     """
     kinds = [*schema.children("Located"), *schema.children("Value"), "Brand"]
     kinds = [kind for kind in kinds if kind not in schema.attributes["time"].domain]
@@ -86,6 +86,7 @@ def pull_static(database: Database, schema: Schema) -> tuple[pd.DataFrame, pd.Da
             columns = {"start": "a.uid", "relation": "type(r)", "end": "b.uid"}
             links.append(pull_columns(database, f"MATCH (a:{OURS}:`{kind}`) {OUR_EDGES}", columns))
     numbers = ["longitude", "latitude", "value", "footprint", "sales", "size", "age", "opened"]
+    numbers += ["volume"]
     texts = dict.fromkeys(["uid", "name", "wkt", "kind"], "str")
     nodes = pd.concat(parts).astype(dict.fromkeys(numbers, "float64") | texts)
     nodes = nodes.sort_values("uid", ignore_index=True)
@@ -97,6 +98,21 @@ def pull_static(database: Database, schema: Schema) -> tuple[pd.DataFrame, pd.Da
     edges = edges.assign(start=rows.get_indexer(edges["start"]), end=rows.get_indexer(edges["end"]))
     edges = edges[(edges["start"] >= 0) & (edges["end"] >= 0)]
     return nodes, edges.sort_values(["start", "relation", "end"], ignore_index=True)
+
+
+def pull_crashes(database: Database) -> pd.DataFrame:
+    """Each crash's `day` on the city's clock, the uids of its `road` and `junction`, its stated
+    `severity`, and its counts of people hurt."""
+    counts = ["injured", "killed", "pedestrians", "cyclists"]
+    columns = {
+        "day": "toString(date(c.time))",
+        "road": "head([(c)-[:ON_ROAD]->(n) | n.uid])",
+        "junction": "head([(c)-[:AT_JUNCTION]->(n) | n.uid])",
+        **{name: f"c.{name}" for name in ("severity", *counts)},
+    }
+    crashes = pull_columns(database, f"MATCH (c:{OURS}:Crash)", columns)
+    texts = dict.fromkeys(["road", "junction", "severity"], "str")
+    return crashes.astype(dict.fromkeys(counts, "float64") | texts | {"day": "datetime64[s]"})
 
 
 def _visits_by_hour(database: Database) -> pd.Series:

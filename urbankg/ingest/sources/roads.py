@@ -14,6 +14,7 @@ from urbankg.text import words
 ROLES = POSITION | {
     "class": "class highway road_class fclass road_type type",
     "name": "name street street_name",
+    "volume": "volume aadt adt traffic_volume",
 }
 RANKS = {
     "motorway": "motorway freeway expressway interstate highway trunk",
@@ -30,7 +31,7 @@ _BORDER_METRES = 20.0
 
 
 def read_roads(tables: list[Table], land: shapely.Geometry | None) -> gpd.GeoDataFrame:
-    """The kept roads as single lines in WGS 84, with `source`, `name` and `rank`."""
+    """The kept roads as single lines in WGS 84, with `source`, `name`, `rank` and `volume`."""
     extent: Bounds | None = land.bounds if land else None
     parts = []
     for table in tables:
@@ -45,6 +46,7 @@ def read_roads(tables: list[Table], land: shapely.Geometry | None) -> gpd.GeoDat
         if not table.kept.any():
             raise InputError(f"{table.file} holds no lines in the city, which roads must be.")
         roads = {"source": table.source.name, "name": table.text("name"), "rank": _ranks(table)}
+        roads["volume"] = table.optional_numbers("volume", "count")
         parts.append(gpd.GeoDataFrame(roads, geometry=shapes)[table.kept])
     roads = pd.concat(parts).explode(ignore_index=True)
     return roads[roads.geom_type == "LineString"]
@@ -77,7 +79,9 @@ def add_roads(load: Load, roads: gpd.GeoDataFrame) -> None:
     segments = shapely.normalize(shapely.get_parts(noded))
     middles = shapely.line_interpolate_point(segments, 0.5, normalized=True)
     segment, road = roads.sindex.query(middles, "dwithin", distance=3e-7)
-    matches = pd.DataFrame(roads[["source", "name", "rank"]].iloc[road]).assign(segment=segment)
+    matches = pd.DataFrame(roads[["source", "name", "rank", "volume"]].iloc[road]).assign(
+        segment=segment
+    )
     rows = (
         matches.sort_values(["segment", "rank", "name"])
         .drop_duplicates("segment")

@@ -1,0 +1,1 @@
+"""Crash risk: the streets to fix first."""
