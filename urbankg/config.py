@@ -73,6 +73,7 @@ class Source(_Section):
     owl_class: str | None = Field(default=None, alias="class")
     stations: str | None = None
     places: str | None = None
+    holidays: str | None = None
     zones: str | None = None
     zone_key: str | None = None
     language: str = Field(default="en", pattern=r"^[a-z-]{2,12}$")

@@ -47,11 +47,23 @@ def write_table(table: pd.DataFrame, path: Path, credits: str = "") -> None:
             credited.attrs = {"credits": credits}
             credited.to_parquet(draft, index=False)
         elif hasattr(table, "to_file"):
-            table.to_file(draft, layer=path.stem, DESCRIPTION=credits)
+            # A GeoPackage keeps these two names for itself, unless it is given others.
+            taken = {str(name).lower() for name in table.columns} if draft.suffix == ".gpkg" else ()
+            own = {"FID": "fid", "GEOMETRY_NAME": "geom"}
+            renamed = {option: f"gpkg_{name}" for option, name in own.items() if name in taken}
+            table.to_file(draft, layer=path.stem, DESCRIPTION=credits, **renamed)
         else:
             raise InputError(
                 f"This result has no geometry for {path.name}. Write .csv or .parquet."
             )
+
+
+def iso_times(times: pd.Series) -> pd.Series:
+    """As 2024-03-31T18:00:00+02:00."""
+    codes, distinct = pd.factorize(times)
+    return pd.Series(
+        pd.array([time.isoformat() for time in distinct], "str").take(codes), times.index
+    )
 
 
 def as_csv(table: pd.DataFrame) -> pd.DataFrame:

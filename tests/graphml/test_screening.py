@@ -107,6 +107,8 @@ def test_capture_rises_to_all_and_is_blind_to_the_order_of_ties(segments):
         ("NONINCAPACITATING INJURY", "injury"),
         ("Non-fatal injury", "injury"),
         ("REPORTED, NOT EVIDENT", "injury"),
+        ("Not serious", "injury"),
+        ("Killed or seriously injured", "serious"),
         ("Slight", "injury"),
         ("NO INDICATION OF INJURY", "damage"),
         ("Property Damage Only", "damage"),

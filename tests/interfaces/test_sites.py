@@ -59,6 +59,18 @@ def test_picks_from_a_grid_keep_their_distance_and_out_of_the_zones(town, tmp_pa
     )
 
 
+def test_a_zone_that_misses_the_city_earns_a_note(town):
+    zones = pd.DataFrame({"lon": [-35, -35.01, 42], "lat": [42, 42, -35]})
+    (note,) = town.sites.rank(CATEGORY, exclude=zones, margin=50, top=1).attrs["notes"]
+    assert "1 of the 3 zones, first on line 2" in note
+
+
+def test_a_column_that_geopackage_keeps_for_itself_is_written(town, tmp_path):
+    shortlist = pd.DataFrame({"fid": "x", "Geom": "y", "lon": [-35, -35.01], "lat": 42})
+    town.export.table(town.sites.rank(CATEGORY, shortlist), tmp_path / "ranked.gpkg")
+    assert gpd.read_file(tmp_path / "ranked.gpkg")[["fid", "Geom"]].sum().tolist() == ["xx", "yy"]
+
+
 def test_a_shortlist_keeps_the_rows_that_are_excluded_or_not_picked(town):
     shortlist = pd.DataFrame({"lon": [-35.0, -35.0001, -35.01, 3], "lat": [42, 42, 42.01, 4]})
     zones = gpd.GeoDataFrame(geometry=[shapely.Point(-35.01, 42.01).buffer(0.001)], crs=4326)
@@ -78,6 +90,7 @@ def test_a_shortlist_keeps_the_rows_that_are_excluded_or_not_picked(town):
         ({"grid": 1}, "at least 6 m"),
         ({"grid": float("nan")}, "out of range"),
         ({"spacing": -1}, "from 0 up"),
+        ({"candidates": pd.DataFrame({"x": [5e5], "y": [4e6]})}, r"not degrees[^`]*1500.5.$"),
         ({"top": 0}, "at least one"),
         ({"hour": 24}, "0 to 23"),
         ({"hour": 20}, "with their times"),
@@ -132,11 +145,12 @@ def test_own_sales_and_timed_visits(small):
         Opened=rng.integers(2005, 2024, len(own)),
     )
     table.iloc[0, 3] //= 10
+    table.iloc[1, 3], table.iloc[2, 5] = 0, 2099
     add_source(
         file,
         "own.csv",
         table.to_csv(index=False, sep=";"),
-        f'kind = "places"\ncategory = "{CATEGORY}"',
+        f'name = "own"\nkind = "places"\ncategory = "{CATEGORY}"',
     )
     places = places.drop(own.index)
     places.to_csv(file.with_name("places.csv"), index=False)
@@ -147,18 +161,24 @@ def test_own_sales_and_timed_visits(small):
     )
     add_source(file, "visits.csv", visits.to_csv(index=False), 'kind = "visits"\nplaces = "places"')
     city = City(file)
-    city.build()
+    notes = next(source.notes for source in city.build().sources if source.name.startswith("own"))
+    assert ["sales is 0" in notes[0], "in the future" in notes[1]] == [True, True]
 
     card = city.sites.train(CATEGORY, preset="paper")
-    assert (card.target, card.stores, list(card.elasticities)) == ("sales", 50, ["size", "age"])
+    assert (card.target, card.stores, list(card.elasticities)) == ("sales", 49, ["size", "age"])
     assert card.elasticities["size"] == pytest.approx(1, abs=0.2)
     worst = json.loads(sites(file, "stores", "--json").stdout)[0]
     assert (worst["actual"], worst["below_range"]) == (table.iloc[0, 3], True)
     twice = pd.DataFrame({"lon": -35, "lat": 42, "floor area": [100, None]})
     large, little = city.sites.rank(CATEGORY, twice, size=50)["score"]
     assert large / little == pytest.approx(2, abs=0.3)
+    odd = city.sites.rank(CATEGORY, pd.DataFrame({"lon": -35, "lat": 42, "size": [0, -4, 60, 1e6]}))
+    assert (odd["problem"].notna().tolist(), odd["unusual"][3]) == (
+        [True, True, False, False],
+        True,
+    )
     folds = city.sites.evaluate(CATEGORY, folds=2, preset="paper", quick=True)
-    assert (len(folds.stores), folds.target, folds.ablation) == (50, "sales", [])
+    assert (len(folds.stores), folds.target, folds.ablation) == (49, "sales", [])
     assert folds.comparison[0].scores["spearman"].low > 0.5
 
     city.sites.train(CATEGORY, target="visits", preset="paper")

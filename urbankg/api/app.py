@@ -6,6 +6,8 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 
+from urbankg.api.crashes import crashes_router
+from urbankg.api.jobs import jobs_router
 from urbankg.api.problems import answer_with_problems, problem
 from urbankg.api.sites import sites_router
 from urbankg.city import City
@@ -17,7 +19,8 @@ MAX_BODY_BYTES = 10 * 1024**2
 def create_app(city: City) -> FastAPI:
     app = FastAPI(title=f"urbankg: {city.config.name}", version=version("urbankg"), redoc_url=None)
     answer_with_problems(app)
-    app.include_router(sites_router(city))
+    for router in (sites_router, crashes_router, jobs_router):
+        app.include_router(router(city))
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:

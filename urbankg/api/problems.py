@@ -1,11 +1,12 @@
 """Errors as problem+json (RFC 9457)."""
 
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 
 from urbankg.errors import NotReadyError, UnavailableError, UrbanKGError
@@ -16,6 +17,19 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    409: {"model": Problem, "description": "No graph or no model yet"},
+    422: {"model": Problem, "description": "Bad input"},
+    503: {"model": Problem, "description": "Neo4j is unreachable"},
+}
+
+
+class Body(BaseModel):
+    """A request's body, in which an unknown key is bad input."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=500)
 
 
 def problem(status: int, detail: str) -> JSONResponse:

@@ -7,9 +7,9 @@ import geopandas as gpd
 import pandas as pd
 import shapely
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from urbankg.api.problems import Problem
+from urbankg.api.problems import PROBLEMS, Body
 from urbankg.city import City
 from urbankg.errors import InputError
 from urbankg.graphml.sites.results import Explanation
@@ -30,11 +30,7 @@ _SCORED = [
 ]
 
 
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=500)
-
-
-class Site(_Body):
+class Site(Body):
     lon: float = Field(ge=-180, le=180, examples=[-87.6305])
     lat: float = Field(ge=-90, le=90, examples=[41.8857])
 
@@ -45,13 +41,13 @@ class Site(_Body):
         }
 
 
-class NamedSite(_Body):
+class NamedSite(Body):
     lon: float | None = Field(None, examples=[-87.6305])
     lat: float | None = Field(None, examples=[41.8857])
     id: str | int | None = Field(None, description="Yours, returned as it is.")
 
 
-class _Question(_Body):
+class _Question(Body):
     category: str = Field(examples=["Coffee Shop"])
     brand: str | None = Field(
         None, description="The chain that the store would belong to.", examples=[None]
@@ -123,12 +119,7 @@ class ExistingStore(BaseModel):
 
 
 def sites_router(city: City) -> APIRouter:
-    errors = {409: "No graph or no model yet", 422: "Bad input", 503: "Neo4j is unreachable"}
-    router = APIRouter(
-        prefix="/v1/sites",
-        tags=["sites"],
-        responses={code: {"model": Problem, "description": text} for code, text in errors.items()},
-    )
+    router = APIRouter(prefix="/v1/sites", tags=["sites"], responses=PROBLEMS)
 
     def prediction(ranked: pd.DataFrame, sites: list[dict[str, Any]]) -> Prediction:
         return Prediction(

@@ -1,6 +1,9 @@
 """The sites to rank: a shortlist, read as any source is, or a grid; and the zones to keep out
 of."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -16,6 +19,7 @@ from urbankg.ingest.readers.geometry import POSITION, WGS84, read_points, read_s
 from urbankg.ingest.readers.table import Table
 from urbankg.ingest.sources.places import ROLES
 from urbankg.regions import RegionMap
+from urbankg.text import key
 
 Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
 MAX_CANDIDATES = 1_000_000
@@ -35,20 +39,37 @@ class Candidates(NamedTuple):
         return cls(points, points, pd.Series(None, points.index, dtype="str"), [])
 
 
-def read_candidates(shortlist: Rows, regions: RegionMap, *, sized: bool) -> Candidates:
-    table = _open(shortlist, "The shortlist")
+@contextmanager
+def _without_settings() -> Iterator[None]:
+    """The readers advise on a source's settings, and these files have none."""
+    try:
+        yield
+    except InputError as error:
+        cause, advice = str(error), "Give positions in degrees, and numbers as 1500.5."
+        if setting := re.search(r"[^.]*(the source's `|its `columns`)", cause):
+            raise InputError(f"{cause[: setting.start()]} {advice}") from error
+        raise
+
+
+@_without_settings()
+def read_candidates(shortlist: Rows, regions: RegionMap, sizes: list[str] | None) -> Candidates:
+    """`sizes` are further names for the column of sizes, or None if it is not to be read."""
+    table = _open(shortlist, "The shortlist", sizes or [])
     points = read_points(table, regions.bounds)
-    if sized and table.has("size"):
-        points["size"] = table.optional_numbers("size", "amount")
-    return Candidates(table.cells, points, table.reasons, table.notes)
+    if sizes is not None and table.has("size"):
+        points["size"] = table.numbers("size", "amount")
+        table.reject(points["size"] == 0, "size is 0")
+    return Candidates(
+        table.cells, points, table.reasons, [f"{table.file}: {note}" for note in table.notes]
+    )
 
 
 def grid_candidates(regions: RegionMap, metres: float) -> Candidates:
     finest = np.ceil(np.sqrt(regions.areas.sum() / MAX_CANDIDATES))
     if not finest <= metres < np.inf:
         raise InputError(
-            f"A grid of {metres:g} m is out of range: over {MAX_CANDIDATES:,} sites are too many. "
-            f"Choose at least {finest:g} m."
+            f"A grid of {metres:g} m is out of range. Choose at least {finest:g} m, which gives "
+            f"the limit of {MAX_CANDIDATES:,} sites."
         )
     points = regions.grid(metres)
     if not len(points):
@@ -58,9 +79,12 @@ def grid_candidates(regions: RegionMap, metres: float) -> Candidates:
     return Candidates.at(pd.DataFrame(points, columns=["longitude", "latitude"]))
 
 
-def excluded(points: pd.DataFrame, zones: Rows, margin: float, regions: RegionMap) -> np.ndarray:
-    """Whether each point is in one of the zones, or within `margin` metres of one."""
-    table = _open(zones, "The exclusion zones")
+@_without_settings()
+def excluded(
+    points: pd.DataFrame, zones: Rows, margin: float, regions: RegionMap
+) -> tuple[np.ndarray, list[str]]:
+    """Whether each point is in one of the zones or within `margin` metres of one, and any notes."""
+    table = _open(zones, "The list of exclusion zones", [])
     shapes = read_shapes(table, regions.bounds)
     if not table.kept.all():  # A site in the zone that was skipped would be recommended.
         line = table.reasons.first_valid_index()
@@ -74,11 +98,18 @@ def excluded(points: pd.DataFrame, zones: Rows, margin: float, regions: RegionMa
     sites = shapely.STRtree(
         shapely.points(regions.xy(*points[["longitude", "latitude"]].fillna(0).to_numpy().T))
     )
-    return np.isin(np.arange(len(points)), sites.query(ground, "dwithin", distance=margin)[1])
+    idle = np.delete(shapes.index, regions.tree.query(ground, "dwithin", distance=margin)[0])
+    if len(idle):
+        table.notes.append(
+            f"{len(idle):,} of the {len(shapes):,} zones, first on line {idle[0]}, lie outside the "
+            "city and exclude nothing"
+        )
+    banned = np.isin(np.arange(len(points)), sites.query(ground, "dwithin", distance=margin)[1])
+    return banned, [f"{table.file}: {note}" for note in table.notes]
 
 
-def _open(rows: Rows, what: str) -> Table:
-    roles = POSITION | {"size": ROLES["size"]}
+def _open(rows: Rows, what: str, sizes: list[str]) -> Table:
+    roles = POSITION | {"size": " ".join([*map(key, sizes), ROLES["size"]])}
     if isinstance(rows, pd.DataFrame):
         table = Table(rows.reset_index(drop=True), what, _SOURCE, roles)
     elif Path(rows).is_file():

@@ -145,16 +145,14 @@ class City:
         """Store placement: `train`, `evaluate`, `rank`, `explain`, `what_if` and `stores`."""
         from urbankg.city.sites import Sites
 
-        return Sites(
-            self.database, self.snapshots, self.workspace, lambda: self.config, self.progress
-        )
+        return Sites(self.snapshots, self.workspace, lambda: self.config, self.progress)
 
     @cached_property
     def crashes(self) -> "Crashes":
-        """Road safety: `screen`."""
+        """Road safety: `train`, `evaluate`, `forecast`, `explain`, `scores` and `screen`."""
         from urbankg.city.crashes import Crashes
 
-        return Crashes(self.database, self.snapshots, lambda: self.config, self.progress)
+        return Crashes(self.snapshots, self.workspace, lambda: self.config, self.progress)
 
     @property
     def export(self) -> "Exports":

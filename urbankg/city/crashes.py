@@ -1,200 +1,211 @@
-"""`City.crashes`: the streets to fix first."""
+"""`City.crashes`: where and when crashes are likely, and the streets to fix first.
 
+Methods import what they need, so that a forecast does not wait for torch.
+"""
+
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
+from datetime import date, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
-from scipy.sparse.csgraph import connected_components
 
+from urbankg.city.models import ModelShelf
+from urbankg.city.scoreboard import Scoreboard
 from urbankg.city.snapshots import Snapshots
 from urbankg.config import CityConfig
-from urbankg.errors import InputError
-from urbankg.graphml.crashes.history import covered_days, of_mode, severities
-from urbankg.graphml.crashes.roads import RoadSites
-from urbankg.graphml.crashes.screen import Priorities, backtest, screen_sites
-from urbankg.graphml.graph import Graph, links
+from urbankg.errors import InputError, NotReadyError, suggest
+from urbankg.graphml.crashes.forecast import Outlook, lacking
+from urbankg.graphml.crashes.model import CrashModel
+from urbankg.graphml.crashes.results import CrashCard, CrashEvaluation, CrashExplanation
+from urbankg.graphml.crashes.timeline import Timeline, date_of, day_number, day_of
+from urbankg.graphml.graph import Graph
+from urbankg.graphml.snapshot import Snapshot
 from urbankg.progress import Progress
-from urbankg.store.database import Database
-from urbankg.store.pull import pull_crashes
-from urbankg.store.stamp import whole_graph
+from urbankg.store.pull import pull_crashes, pull_dated
+from urbankg.workspace import Workspace
 
-MIN_CRASHES, MIN_DAYS = 30, 28
-BEND = 30
-"""In degrees: the most that an unnamed stretch turns from one segment to the next."""
-LENGTH_SHARES = np.arange(0, 51) / 100
+if TYPE_CHECKING:
+    from urbankg.city.screening import Screening
+    from urbankg.graphml.crashes.regions import Regions
+
+Time = datetime | str | None
+Day = date | str | None
 
 
 @dataclass(frozen=True)
-class Screening:
-    """Each table is ordered by `rank`."""
+class _Load:
+    snapshot: Snapshot
+    timeline: Timeline
 
-    network: gpd.GeoDataFrame
-    """The high-injury network: the leading segments, joined into stretches of one street."""
-    segments: gpd.GeoDataFrame
-    junctions: gpd.GeoDataFrame
-    """Their crashes are also among those of the segments."""
-    summary: dict[str, Any]
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.snapshot)
 
-    @property
-    def layers(self) -> dict[str, gpd.GeoDataFrame]:
-        return {"network": self.network, "segments": self.segments, "junctions": self.junctions}
+    def regions(self) -> "Regions":
+        from urbankg.graphml.crashes.regions import Regions
+        from urbankg.regions import RegionMap
+
+        shapes = self.snapshot.regions
+        return Regions.of(self.graph, RegionMap(shapes["name"], shapes["wkt"], 0).areas)
 
 
 class Crashes:
+    """A time with no zone is the city's. `weather` supposes readings for all the hours asked for:
+    `temperature` in °C, `precipitation` in mm, `wind` in m/s and `visibility` in km."""
+
     def __init__(
         self,
-        database: Database,
         snapshots: Snapshots,
+        workspace: Workspace,
         config: Callable[[], CityConfig],
         progress: Progress,
     ) -> None:
-        self._database, self._snapshots, self._config = database, snapshots, config
-        self._progress = progress
+        self._snapshots, self._config, self._progress = snapshots, config, progress
+        self._shelf, self._scoreboard = ModelShelf(workspace), Scoreboard(workspace)
+        self._latest: _Load | None = None
+        self._models: dict[Path, CrashModel] = {}
+        self._loading = threading.Lock()
 
-    def screen(
+    def train(self, *, until: Day = None, seed: int = 0) -> CrashCard:
+        """Train in this process, on the crashes before the day `until`."""
+        from urbankg.graphml.crashes.train import train_crashes
+
+        load = self._load()
+        history = load.timeline.between(-np.inf, day_number(until, np.inf))
+        model, _ = train_crashes(load.snapshot, load.regions(), history, seed, self._progress)
+        self._shelf.add_crash_model(model.save)
+        return model.card
+
+    def evaluate(self, *, until: Day = None, seed: int = 0, quick: bool = False) -> CrashEvaluation:
+        """Test on the last 8 weeks before `until`. The city's model is left alone."""
+        from urbankg.graphml.crashes.evaluate import evaluate_crashes
+
+        load, config = self._load(), self._config()
+        return evaluate_crashes(
+            load.snapshot,
+            load.regions(),
+            load.timeline.between(-np.inf, day_number(until, np.inf)),
+            seed=seed,
+            quick=quick,
+            city=config.name,
+            simulated=config.simulated,
+            progress=self._progress,
+        )
+
+    def forecast(
         self,
+        start: Time = None,
+        hours: int = 24,
         *,
-        since: date | str | None = None,
-        until: date | str | None = None,
-        mode: str = "all",
-        weights: Mapping[str, float] | None = None,
-        by: str = "expected",
-        percent: float = 10,
-    ) -> Screening:
-        """Rank segments and junctions by the `expected` or `excess` cost of their crashes.
+        weather: Mapping[str, float] | None = None,
+        budget: int | None = None,
+    ) -> pd.DataFrame:
+        """`region_id`, `time`, `probability` and `alert`, from `start` or else the next hour.
 
-        It reads the crashes from `since` up to, and without, `until`. Any later ones test the
-        ranking. The network is the leading `percent` of the road length.
+        It reads only the crashes of the days before. An alert is one of an hour's `budget` riskiest
+        regions, or without a budget one past the model's threshold. `attrs["notes"]` says which
+        inputs were lacking.
         """
-        priorities = Priorities(weights or {}, by)
-        if not 0 < percent <= 100:
-            raise InputError("The network's share of the roads is a percentage, above 0.")
-        first, last = _day(since, pd.Timestamp.min), _day(until, pd.Timestamp.max)
-        graph, crashes = self._pull()
-        chosen, days = of_mode(crashes, mode), crashes["day"]
-        used = days.between(first, last, inclusive="left").to_numpy()
-        roads, corners = RoadSites(graph, "RoadSegment"), RoadSites(graph, "Junction")
-        on_roads = int(crashes["road"][used & chosen].count())
-        covered = covered_days(days[used]) if used.any() else 0
-        if on_roads < MIN_CRASHES or covered < MIN_DAYS:
-            raise InputError(
-                f"There is too little history: {on_roads:,} crashes on the roads in {covered:,} "
-                f"days, where {MIN_CRASHES} in {MIN_DAYS} are needed. The graph's crashes run from "
-                f"{days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}."
-            )
-
-        history = crashes[used], chosen[used], covered / 365.25, priorities
-        self._progress("Screening segments", 0, 1)
-        segments = screen_sites(roads, *history)
-        self._progress("Screening junctions", 0, 1)
-        has_junctions = crashes["junction"][used & chosen].count() >= MIN_CRASHES
-        junctions = screen_sites(corners, *history) if has_junctions else pd.DataFrame({"rank": []})
-        self._progress("Screening junctions", 1, 1)
-
-        later = roads.counts(crashes["road"][chosen & (days >= last)])
-        summary = {
-            "city": self._config().name,
-            "simulated": self._config().simulated,
-            "first_day": f"{days[used].min():%Y-%m-%d}",
-            "last_day": f"{days[used].max():%Y-%m-%d}",
-            "days": covered,
-            "mode": mode,
-            "by": by,
-            **segments.attrs,
-            "crashes": on_roads,
-            "later": _later(segments, later) if later.any() else None,
-            "notes": _notes(crashes[used & chosen], covered, days[used], has_junctions),
-        }
-        nodes = graph.nodes.iloc[corners.rows[: len(junctions)]]
-        points = shapely.points(nodes[["longitude", "latitude"]].to_numpy())
-        segments = _ranked(segments, shapely.from_wkt(graph.nodes["wkt"].to_numpy()[roads.rows]))
-        before = segments["metres"].cumsum() - segments["metres"]
-        segments["in_network"] = before < percent / 100 * segments["metres"].sum()
-        inside = segments[segments["in_network"]]
-        summary["network"] = {
-            "km": float(inside["metres"].sum() / 1000),
-            **{
-                f"share_of_{name}": float(inside[name].sum() / segments[name].sum())
-                for name in ("metres", "expected", "expected_cost")
-            },
-        }
-        return Screening(_stretches(inside, by), segments, _ranked(junctions, points), summary)
-
-    def _pull(self) -> tuple[Graph, pd.DataFrame]:
-        with whole_graph(self._database, self._config().name):
-            snapshot, crashes = (
-                self._snapshots.current(self._progress),
-                pull_crashes(self._database),
-            )
-        if crashes.empty or not (snapshot.nodes["kind"] == "RoadSegment").any():
-            kind = "crashes" if crashes.empty else "roads"
-            raise InputError(
-                f'The city has no {kind}. Add a source with kind = "{kind}", and build.'
-            )
-        return Graph(snapshot), crashes
-
-
-def _day(day: date | str | None, otherwise: pd.Timestamp) -> pd.Timestamp:
-    try:
-        return otherwise if day is None else pd.Timestamp(date.fromisoformat(str(day)[:10]))
-    except ValueError:
-        raise InputError(f"{day!r} is not a date. Write it as 2024-03-31.") from None
-
-
-def _ranked(table: pd.DataFrame, shapes: np.ndarray) -> gpd.GeoDataFrame:
-    return gpd.GeoDataFrame(table, geometry=shapes, crs=4326).sort_values("rank", ignore_index=True)
-
-
-def _stretches(segments: gpd.GeoDataFrame, by: str) -> gpd.GeoDataFrame:
-    """Segments that touch, with their sums: those of one name, or if unnamed those in line."""
-    names, shapes = segments["name"].fillna("").to_numpy(), segments.geometry.to_numpy()
-    start, end = (shapely.get_coordinates(shapely.get_point(shapes, tip)) for tip in (0, -1))
-    east, north = (end - start).T
-    heading = np.arctan2(north, east * np.cos(np.radians(start[:, 1])))
-    one, other = segments.sindex.query(shapes, "intersects")
-    in_line = np.abs(np.cos(heading[one] - heading[other])) > np.cos(np.radians(BEND))
-    same = (names[one] == names[other]) & (in_line | (names[one] != ""))
-    joined = links(one[same], other[same], (len(names), len(names)))
-    sums = segments.columns[segments.columns.str.match("metres|observed|predicted|expected|excess")]
-    stretch = connected_components(joined, directed=False)[1]
-    table = segments.groupby(stretch).agg({"name": "first", **dict.fromkeys(sums, "sum")})
-    order = np.argsort(stretch, kind="stable")
-    lines = shapely.multilinestrings(shapes[order], indices=stretch[order])
-    table.insert(0, "rank", table[f"{by}_cost"].rank(ascending=False, method="first").astype(int))
-    return _ranked(table, lines)
-
-
-def _later(segments: pd.DataFrame, later: np.ndarray) -> dict[str, Any]:
-    curves = {
-        name: shares.tolist() for name, shares in backtest(segments, later, LENGTH_SHARES).items()
-    }
-    tenth = LENGTH_SHARES.tolist().index(0.1)
-    return {
-        "crashes": int(later.sum()),
-        "top_tenth": {name: shares[tenth] for name, shares in curves.items()},
-        "curves": {"length": LENGTH_SHARES.tolist(), **curves},
-    }
-
-
-def _notes(crashes: pd.DataFrame, covered: int, days: pd.Series, has_junctions: bool) -> list[str]:
-    notes, unknown = [], severities(crashes)[1]
-    if missing := (days.max() - days.min()).days + 1 - covered:
-        notes.append(f"The feed has gaps of {missing:,} days in all, which count as unknown time.")
-    if off := int(crashes["road"].isna().sum()):
-        notes.append(
-            f"{off:,} crashes ({off / len(crashes):.0%}) are on no mapped road, and are left out."
+        if budget is not None and budget < 1:
+            raise InputError("A budget is a number of regions, from 1 up.")
+        load, model = self._ready()
+        outlook = Outlook.of(load.timeline, start, hours, weather or {})
+        known = outlook.known, outlook.hours, outlook.issue, outlook.weather
+        chance, ids = (
+            model.risk.probability(model.risk.expected(*known)),
+            load.snapshot.regions["name"],
         )
-    if unknown:
-        notes.append(
-            f"These severities are not understood, so such crashes go by their counts of injured "
-            f"and killed: {', '.join(map(repr, unknown[:5]))}. Use fatal, serious, injury or "
-            f"damage."
+        alert = chance >= model.card.threshold
+        if budget:
+            alert = np.argsort(-chance, axis=1, kind="stable").argsort(axis=1) < budget
+        table = pd.DataFrame(
+            {
+                "region_id": ids.array.take(np.tile(np.arange(len(ids)), hours)),
+                "time": outlook.hours.repeat(len(ids)),
+                "probability": chance.ravel().astype(float),
+                "alert": alert.ravel(),
+            }
         )
-    if not has_junctions:
-        notes.append(f"Junctions are not screened, as under {MIN_CRASHES} crashes are at one.")
-    return notes
+        absent = lacking(outlook.known, model.risk.when.terms(*known)[1])
+        notes = [f"The forecast lacked {', '.join(absent)}."] if absent else []
+        if date_of(day_of(outlook.hours)[0]) <= model.card.last_day:
+            notes.append(
+                "The model was trained on these days, so this is no test of it. See --until."
+            )
+        table.attrs = {"lacking": absent, "notes": notes}
+        return table
+
+    def explain(
+        self, region: str, time: Time = None, *, weather: Mapping[str, float] | None = None
+    ) -> CrashExplanation:
+        """Why here and why now, for a region's id and an hour, with the paths in the graph."""
+        from urbankg.graphml.crashes.explain import explain_forecast
+
+        load, model = self._ready()
+        ids = load.snapshot.regions["name"].tolist()
+        if region not in ids:
+            raise InputError(f"There is no region {region!r}. {suggest(region, ids)}")
+        outlook = Outlook.of(load.timeline, time, 1, weather or {})
+        find = self._snapshots.path_finder(load.snapshot)
+        return explain_forecast(
+            model, load.graph, outlook, ids.index(region), find, simulated=self._config().simulated
+        )
+
+    def card(self) -> CrashCard:
+        """How the model was trained, how well it scored, and what it weighs most."""
+        return self._ready()[1].card
+
+    def issue(self) -> None:
+        """Keep the next 24 hours' forecast, for `scores`. A worker does so after each ingestion."""
+        self._scoreboard.add(self.forecast(), self.card().regions)
+
+    def scores(self) -> pd.DataFrame:
+        """A row for each day of kept forecasts whose crashes have arrived."""
+        load = self._load()
+        return self._scoreboard.scores(load.timeline, load.snapshot.regions_digest)
+
+    def screen(self, **options: Any) -> "Screening":
+        """The high-injury network. See `screening.screen_city` for the options."""
+        from urbankg.city.screening import screen_city
+
+        snapshot, tables = self._snapshots.with_tables(
+            "screening", lambda database: {"crashes": pull_crashes(database)}, self._progress
+        )
+        _require_crashes(tables["crashes"])
+        return screen_city(
+            Graph(snapshot), tables["crashes"], self._config(), self._progress, **options
+        )
+
+    def _load(self) -> _Load:
+        with self._loading:
+            if not self._latest or self._latest.snapshot is not self._snapshots.current(
+                self._progress
+            ):
+                snapshot, tables = self._snapshots.with_tables("dated", pull_dated, self._progress)
+                _require_crashes(tables["crashes"])
+                timeline = Timeline.of(tables, snapshot.regions["uid"], self._config().timezone)
+                self._latest = _Load(snapshot, timeline)
+            return self._latest
+
+    def _ready(self) -> tuple[_Load, CrashModel]:
+        load, folder = self._load(), self._shelf.crash_model()
+        if folder is None:
+            raise NotReadyError("There is no crash model. Run `urbankg crashes train`.")
+        model = self._models.get(folder) or CrashModel.open(folder)
+        self._models = {folder: model}
+        if model.card.regions != load.snapshot.regions_digest:
+            raise NotReadyError(
+                "The regions were redrawn after the crash model was trained. Train it again with "
+                "`urbankg crashes train`."
+            )
+        return load, model
+
+
+def _require_crashes(crashes: pd.DataFrame) -> None:
+    if crashes.empty:
+        raise InputError('The city has no crashes. Add a source with kind = "crashes", and build.')

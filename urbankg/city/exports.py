@@ -1,5 +1,6 @@
 """`City.export`: the graph and results as files, with the credit that their sources ask for."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 
 from urbankg.config import CityConfig, find_files
 from urbankg.errors import InputError
-from urbankg.export import FORMATS, check_output, replacing, write_table
+from urbankg.export import FORMATS, check_output, iso_times, replacing, write_table
 from urbankg.store.database import Database
 from urbankg.store.pull import pull_nodes
 from urbankg.store.rdf import write_rdf
@@ -18,9 +19,11 @@ from urbankg.store.stamp import whole_graph
 from urbankg.workspace import write_json
 
 if TYPE_CHECKING:
-    from urbankg.city.crashes import Screening
+    from urbankg.city.screening import Screening
+    from urbankg.graphml.crashes.results import CrashEvaluation
     from urbankg.graphml.sites.evaluation.results import Evaluation
 
+MAX_SHAPES = 500_000
 REPORT_FORMATS = (".html", ".json")
 
 
@@ -50,13 +53,47 @@ class Exports:
         from urbankg.graphml.metrics import METRICS
         from urbankg.reports.sites import site_report
 
+        def page(result: dict[str, Any]) -> str:
+            return site_report(result, METRICS, self.regions(), self._credits())
+
+        return self._evaluation(evaluation, Path(path), page)
+
+    def crash_report(
+        self, evaluation: "CrashEvaluation | dict[str, Any]", path: Path | str
+    ) -> list[Path]:
+        """As `site_report`."""
+        from urbankg.graphml.crashes.scores import METRICS
+        from urbankg.reports.crashes import crash_report
+
+        return self._evaluation(
+            evaluation, Path(path), lambda r: crash_report(r, METRICS, self._credits())
+        )
+
+    def _evaluation(
+        self, evaluation: Any, path: Path, page: Callable[[dict[str, Any]], str]
+    ) -> list[Path]:
         result = evaluation if isinstance(evaluation, dict) else asdict(evaluation)
-        page, figures = self.report_files(Path(path))
-        write_json(figures, result)
-        with replacing(page) as draft:
-            text = site_report(result, METRICS, self.regions(), self._credits())
-            draft.write_text(text, encoding="utf-8")
-        return [page, figures]
+        files = self.report_files(path)
+        write_json(files[1], result)
+        with replacing(files[0]) as draft:
+            draft.write_text(page(result), encoding="utf-8")
+        return files
+
+    def forecast(self, table: pd.DataFrame, path: Path | str) -> None:
+        """As `table`. A map's format gets each row's region, and a text one ISO 8601 times."""
+        suffix = Path(path).suffix.lower()
+        if suffix != ".parquet":
+            table = table.assign(time=iso_times(table["time"]))
+        if suffix in (".geojson", ".gpkg"):
+            if len(table) > MAX_SHAPES:
+                raise InputError(
+                    f"{len(table):,} rows are too many for {suffix}, which repeats a region's "
+                    f"shape in "
+                    f"each; the limit is {MAX_SHAPES:,}. Write .csv or .parquet, or ask for fewer "
+                    f"hours."
+                )
+            table = gpd.GeoDataFrame(table.merge(self.regions(), "left", "region_id"))
+        self.table(table, path)
 
     def screening(self, found: "Screening", path: Path | str) -> None:
         """Write every layer to a GeoPackage, or the segments to a file of another format."""

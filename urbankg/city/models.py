@@ -1,8 +1,10 @@
-"""Trained site models: a folder for each, and a pointer to each category's latest."""
+"""Trained models: a folder for each, and a pointer to the latest for each category and for
+crashes."""
 
 import hashlib
 import tempfile
 import uuid
+from collections.abc import Callable
 from dataclasses import fields
 from datetime import UTC, datetime
 from os import PathLike
@@ -22,14 +24,27 @@ class ModelShelf:
         self._workspace = workspace
 
     def add(self, trained: "Trained") -> None:
-        """The model becomes its category's in one step, once all of it is on disk."""
-        shelf, category = self._workspace.folder("models"), trained.card.category
-        draft = Path(tempfile.mkdtemp(dir=shelf, prefix="."))
-        trained.save(draft)
-        name = f"sites-{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
-        draft.rename(shelf / name)
+        category = trained.card.category
         pointer = hashlib.sha256(key(category).encode()).hexdigest()[:16]
-        write_json(shelf / f"sites-{pointer}.json", {"category": category, "folder": name})
+        self._add("sites", f"sites-{pointer}", trained.save, {"category": category})
+
+    def add_crash_model(self, save: Callable[[Path], None]) -> None:
+        self._add("crashes", "crashes", save, {})
+
+    def _add(
+        self, kind: str, pointer: str, save: Callable[[Path], None], about: dict[str, str]
+    ) -> None:
+        """The model becomes the latest in one step, once all of it is on disk."""
+        shelf = self._workspace.folder("models")
+        draft = Path(tempfile.mkdtemp(dir=shelf, prefix="."))
+        save(draft)
+        name = f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
+        draft.rename(shelf / name)
+        write_json(shelf / f"{pointer}.json", about | {"folder": name})
+
+    def crash_model(self) -> Path | None:
+        pointer = self._workspace.root / "models/crashes.json"
+        return pointer.with_name(read_json(pointer)["folder"]) if pointer.exists() else None
 
     def trained(self) -> dict[str, Path]:
         """The latest model's folder, by category."""
@@ -37,12 +52,17 @@ class ModelShelf:
         pointers = map(read_json, sorted(shelf.glob("sites-*.json")))
         return {pointer["category"]: shelf / pointer["folder"] for pointer in pointers}
 
-    def retraining(self) -> list[dict[str, Any]]:
-        """The arguments that would train each category's model again."""
+    def retraining(self) -> list[tuple[str, dict[str, Any]]]:
+        """The tasks, with their arguments, that would train each model again."""
         from urbankg.graphml.sites.train import Training
 
         cards = (read_json(folder / "model.json") for folder in self.trained().values())
-        return [{part.name: card[part.name] for part in fields(Training)} for card in cards]
+        tasks = [
+            ("sites.train", {p.name: card[p.name] for p in fields(Training)}) for card in cards
+        ]
+        if folder := self.crash_model():
+            tasks.append(("crashes.train", {"seed": read_json(folder / "model.json")["seed"]}))
+        return tasks
 
     def find(self, category: str) -> Path | None:
         trained = self.trained()

@@ -31,6 +31,8 @@ class Search:
     margin: float
     spacing: float
     top: int | None
+    size_columns: list[str]
+    """What the city's own sources call a store's size."""
 
     def __post_init__(self) -> None:
         if self.shortlist is not None and self.grid is not None:
@@ -48,7 +50,8 @@ def rank_sites(
 ) -> gpd.GeoDataFrame:
     cells, points, problems, notes = _candidates(predictor, search)
     if search.exclude is not None:
-        banned = excluded(points, search.exclude, search.margin, predictor.map)
+        banned, remarks = excluded(points, search.exclude, search.margin, predictor.map)
+        notes += remarks
         problems = problems.mask(banned & problems.isna(), "in an exclusion zone")
         if problems.notna().all():
             raise InputError(
@@ -75,7 +78,9 @@ def rank_sites(
 def _candidates(predictor: Predictor, search: Search) -> Candidates:
     if search.shortlist is not None:
         sized = "size" in predictor.card.elasticities
-        return read_candidates(search.shortlist, predictor.map, sized=sized)
+        return read_candidates(
+            search.shortlist, predictor.map, search.size_columns if sized else None
+        )
     if search.grid is not None:
         return grid_candidates(predictor.map, search.grid)
     return Candidates.at(predictor.regions[["longitude", "latitude"]])

@@ -4,9 +4,10 @@ import threading
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
 from urbankg.city.candidates import Rows
@@ -14,8 +15,7 @@ from urbankg.city.models import ModelShelf, find_start
 from urbankg.city.ranking import Search, rank_sites
 from urbankg.city.snapshots import Snapshots
 from urbankg.config import CityConfig
-from urbankg.errors import InputError, NotReadyError, UnavailableError
-from urbankg.graphml.sites.evidence import FindPaths
+from urbankg.errors import InputError, NotReadyError
 from urbankg.graphml.sites.predictor import Predictor, Store
 from urbankg.graphml.sites.results import Explanation, ModelCard
 from urbankg.graphml.sites.train import Training, train_sites
@@ -24,9 +24,6 @@ from urbankg.graphml.sites.view import find_category
 from urbankg.graphml.whatif.opening import DEFAULT_MINUTES
 from urbankg.graphml.whatif.results import Opening
 from urbankg.progress import Progress
-from urbankg.store.database import Database
-from urbankg.store.query import plain
-from urbankg.store.stamp import read_stamp
 from urbankg.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -39,15 +36,14 @@ class Sites:
 
     def __init__(
         self,
-        database: Database,
         snapshots: Snapshots,
         workspace: Workspace,
         config: Callable[[], CityConfig],
         progress: Progress,
     ) -> None:
-        self._database, self._snapshots, self._config = database, snapshots, config
+        self._snapshots, self._config = snapshots, config
         self._shelf, self._progress = ModelShelf(workspace), progress
-        self._ready: dict[Path, tuple[str, Predictor]] = {}
+        self._ready: dict[Path, Predictor] = {}
         self._loading = threading.Lock()
 
     def train(
@@ -103,7 +99,7 @@ class Sites:
             quick=quick,
             city=self._config().name,
             simulated=self._config().simulated,
-            find=self._finder(snapshot.load),
+            find=self._snapshots.path_finder(snapshot),
             progress=self._progress,
         )
 
@@ -129,8 +125,11 @@ class Sites:
         left out. `spacing` in metres and `top` pick among the rest. With an `hour`, the score is
         for that hour of the day.
         """
-        search = Search(candidates, grid, exclude, margin, spacing, top)
-        _, predictor = self._predictor(category)
+        sizes = [s.columns["size"] for s in self._config().sources if "size" in s.columns]
+        search = Search(
+            candidates, grid, exclude, margin, spacing, top, np.hstack([*sizes, []]).tolist()
+        )
+        predictor = self._predictor(category)
         return rank_sites(predictor, search, Store(brand, size), hour, self._progress)
 
     def score(
@@ -143,16 +142,16 @@ class Sites:
         hour: int | None = None,
     ) -> pd.DataFrame:
         """The columns that `rank` adds, for clean `longitude` and `latitude` columns."""
-        return self._predictor(category)[1].score(points, Store(brand, size), hour, self._progress)
+        return self._predictor(category).score(points, Store(brand, size), hour, self._progress)
 
     def card(self, category: str) -> ModelCard:
         """How the category's model was trained, and how well it scored."""
-        return self._predictor(category)[1].card
+        return self._predictor(category).card
 
     def stores(self, category: str, *, brand: str | None = None) -> gpd.GeoDataFrame:
         """The stores trained on, worst for their site first, by the `ratio` of `actual` to
         `score`."""
-        stores = self._predictor(category)[1].stores(brand)
+        stores = self._predictor(category).stores(brand)
         shapes = gpd.GeoSeries.from_xy(stores["longitude"], stores["latitude"], crs=4326)
         return gpd.GeoDataFrame(stores, geometry=shapes)
 
@@ -169,10 +168,14 @@ class Sites:
         """The prediction for one site, with its largest `reasons` and their paths in the graph."""
         if reasons < 1:
             raise InputError("Ask for at least one reason.")
-        load, predictor = self._predictor(category)
+        predictor = self._predictor(category)
         point, store = _point(longitude, latitude), Store(brand, size)
         return predictor.explain(
-            point, store, reasons, self._finder(load), self._config().simulated
+            point,
+            store,
+            reasons,
+            self._snapshots.path_finder(predictor.snapshot),
+            self._config().simulated,
         )
 
     def what_if(
@@ -186,29 +189,16 @@ class Sites:
         minutes: float = DEFAULT_MINUTES,
     ) -> Opening:
         """Who can walk to a new store in `minutes`, and whose custom it would take."""
-        _, predictor = self._predictor(category)
+        predictor = self._predictor(category)
         return predictor.what_if(_point(longitude, latitude), Store(brand, size), minutes)
 
     def warm_up(self) -> None:
         """Load every trained model, so that no later call waits for one."""
         for category in self._shelf.trained():
-            self.score(category, self._predictor(category)[1].regions[:1])
+            self.score(category, self._predictor(category).regions[:1])
 
-    def _finder(self, load: str) -> FindPaths:
-        def find(cypher: str) -> list[dict[str, Any]]:
-            paths = [plain(row[0]) for row in self._database.read(cypher)]
-            stamp = read_stamp(self._database, self._config().name)
-            if stamp.loading or stamp.load != load:
-                raise UnavailableError(
-                    "The graph is being loaded. Try again when that has finished, or run "
-                    "`urbankg build` if it was cut short."
-                )
-            return paths
-
-        return find
-
-    def _predictor(self, category: str) -> tuple[str, Predictor]:
-        """The category's latest model on the latest load, with that load's name."""
+    def _predictor(self, category: str) -> Predictor:
+        """The category's latest model on the latest load."""
         with self._loading:
             snapshot, folder = self._snapshots.current(self._progress), self._shelf.find(category)
             if folder is None:
@@ -221,10 +211,10 @@ class Sites:
                     f"There is no model for {name!r}. Run `urbankg sites train --category "
                     f'"{name}"`.'
                 )
-            if folder not in self._ready or self._ready[folder][0] != snapshot.load:
+            if folder not in self._ready or self._ready[folder].snapshot.load != snapshot.load:
                 latest = self._shelf.trained().values()
                 self._ready = {path: ready for path, ready in self._ready.items() if path in latest}
-                self._ready[folder] = snapshot.load, Predictor(Trained.open(folder), snapshot)
+                self._ready[folder] = Predictor(Trained.open(folder), snapshot)
             return self._ready[folder]
 
 

@@ -2,18 +2,24 @@
 
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from filelock import FileLock
 
+from urbankg.errors import UnavailableError
 from urbankg.graphml.snapshot import FORMAT, Snapshot
 from urbankg.progress import Progress
 from urbankg.store.database import Database
 from urbankg.store.pull import pull_static
+from urbankg.store.query import plain
 from urbankg.store.stamp import Stamp, read_schema, read_stamp, require_built, wait_for_load
 from urbankg.workspace import Workspace
 
 KEPT = 3
+Tables = dict[str, pd.DataFrame]
 
 
 class Snapshots:
@@ -33,6 +39,44 @@ class Snapshots:
                 self._latest = snapshot
                 return snapshot
             wait_for_load(self._database, self._city)
+
+    def with_tables(
+        self, name: str, pull: Callable[[Database], Tables], progress: Progress
+    ) -> tuple[Snapshot, Tables]:
+        """The current snapshot, and further tables of its load, which are kept beside it."""
+        while True:
+            snapshot, stamp = self.current(progress), read_stamp(self._database, self._city)
+            shelf = self._workspace.folder("snapshots")
+            with FileLock(shelf / "pull.lock"):
+                home = next(shelf.glob(f"*-{snapshot.load}-v{FORMAT}"), None)
+                if home and (files := list((home / name).glob("*.parquet"))):
+                    return snapshot, {file.stem: pd.read_parquet(file) for file in files}
+                if not stamp.loading and stamp.load == snapshot.load:
+                    progress("Pulling the graph", 0, 1)
+                    tables = pull(self._database)
+                    if read_stamp(self._database, self._city) == stamp:
+                        if home:
+                            draft = Path(tempfile.mkdtemp(dir=home))
+                            for table, rows in tables.items():
+                                rows.to_parquet(draft / f"{table}.parquet")
+                            draft.rename(home / name)
+                        return snapshot, tables
+            wait_for_load(self._database, self._city)
+
+    def path_finder(self, snapshot: Snapshot) -> Callable[[str], list[dict[str, Any]]]:
+        """Runs Cypher that returns paths, as long as the graph is still the snapshot's."""
+
+        def find(cypher: str) -> list[dict[str, Any]]:
+            paths = [plain(row[0]) for row in self._database.read(cypher)]
+            stamp = read_stamp(self._database, self._city)
+            if stamp.loading or stamp.load != snapshot.load:
+                raise UnavailableError(
+                    "The graph is being loaded. Try again when that has finished, or run "
+                    "`urbankg build` if it was cut short."
+                )
+            return paths
+
+        return find
 
     def discard(self) -> None:
         shelf = self._workspace.folder("snapshots")

@@ -2,12 +2,14 @@
 
 from contextlib import nullcontext
 from dataclasses import asdict
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from urbankg.cli.crashes import show_screening
+from urbankg.cli.crashes.forecasts import show_crash_explanation
+from urbankg.cli.crashes.screening import show_screening
 from urbankg.cli.graph import show_report
 from urbankg.cli.services import Port, listen, run_server
 from urbankg.cli.sites.one_site import show_explanation, show_opening
@@ -15,6 +17,7 @@ from urbankg.cli.sites.training import show_card
 from urbankg.cli.terminal import AsJson, open_city, say, show, show_json
 
 BEST = 3
+RAIN = {"precipitation": 2.0}
 
 
 def demo(
@@ -26,7 +29,8 @@ def demo(
     port: Port = 8000,
     as_json: AsJson = False,
 ) -> None:
-    """Simulate a city, build its graph, train, print the best café sites, and serve."""
+    """Simulate a city, build its graph, train, print the best sites and worst streets, and
+    serve."""
     from urbankg.demo.files import write_city
     from urbankg.demo.simulate import CATEGORY, CHAIN, HOLDOUT_BRAND, PLANTED
     from urbankg.jobs.client import run_job
@@ -44,6 +48,11 @@ def demo(
             ]
             where = sites[0].longitude, sites[0].latitude
             opening = city.sites.what_if(CATEGORY, *where, brand=CHAIN)
+            crash_card = city.crashes.train()
+            start = date.fromisoformat(crash_card.last_day) + timedelta(days=1)
+            forecast = city.crashes.forecast(str(start), weather=RAIN)
+            region, time = forecast.loc[forecast["probability"].idxmax(), ["region_id", "time"]]
+            riskiest = city.crashes.explain(region, time, weather=RAIN)
             streets = city.crashes.screen()
             if as_json:
                 show_json(
@@ -53,6 +62,8 @@ def demo(
                         "model": card,
                         "sites": list(map(asdict, sites)),
                         "what_if": asdict(opening),
+                        "crash_model": asdict(crash_card),
+                        "riskiest": asdict(riskiest),
                         "streets": streets.summary,
                     }
                 )
@@ -66,6 +77,8 @@ def demo(
                     show_explanation(site, cypher=False)
                 show(f"\nIf {CHAIN} opened on the best site")
                 show_opening(opening, CHAIN, "simulated visits")
+                show("\nThe next day's riskiest region and hour, if it rains")
+                show_crash_explanation(riskiest, cypher=False)
                 show("\nThe streets to fix first")
                 show_screening(streets, BEST)
                 show(

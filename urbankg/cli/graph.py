@@ -42,9 +42,9 @@ def build(
             from urbankg.jobs.app import retraining
             from urbankg.jobs.client import run_job
 
-            for arguments in retraining(city, report):
-                say(f"Retraining {arguments['category']}.")
-                run_job(city, "sites.train", **arguments)
+            for task, arguments in retraining(city, report):
+                say(f"Training the {arguments.get('category', 'crash')} model again")
+                run_job(city, task, **arguments)
     if as_json:
         show_json(asdict(report))
     else:

@@ -10,14 +10,34 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from urbankg.errors import InputError
+
 if TYPE_CHECKING:
     from urbankg.city import City
 
 CityFile = Annotated[Path, typer.Option("--city", help="The city's file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 TableFile = typer.Option(help="A .csv, .parquet, .geojson or .gpkg file.")
+ReportFile = Annotated[
+    Path, typer.Option(help="The report. Its figures go to a .json file of the same name.")
+]
+Quick = Annotated[
+    bool, typer.Option("--quick", help="Leave out the ablation and the learning curve.")
+]
 DEFAULT_CITY = Path("city.toml")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def named_numbers(options: list[str] | None) -> dict[str, float]:
+    """From options that are written as name=3."""
+    numbers = {}
+    for option in options or ():
+        name, _, number = option.partition("=")
+        try:
+            numbers[name.strip().lower()] = float(number)
+        except ValueError:
+            raise InputError(f"Cannot read {option!r}. Write it as {name}=3.") from None
+    return numbers
 
 
 def show(text: str = "", end: str = "\n") -> None:

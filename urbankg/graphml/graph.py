@@ -75,6 +75,13 @@ class Graph:
     def members(self, kind: str) -> np.ndarray:
         return self._members.get(kind, np.zeros(0, int))
 
+    def roots(self, kind: str) -> Roots:
+        """The nodes of a kind as points of no category or brand. A region is in itself."""
+        rows = self.members(kind)
+        none = np.full(len(rows), -1)
+        region = rows if kind == "Region" else self.target("IN_REGION")[rows]
+        return Roots(self.xyz[rows], region, none, none, sparse.csr_array((len(rows), self.size)))
+
     def matrix(self, relation: str) -> sparse.csr_array:
         """(starts, ends) over all nodes; empty if the graph has no such edge."""
         return self.adjacency.get(relation, self._no_links)

@@ -1,6 +1,7 @@
 """A path feature and its value, in plain words."""
 
 import math
+import re
 
 from urbankg.graphml.graph import Graph
 from urbankg.graphml.vocabulary import Feature, Route
@@ -9,12 +10,14 @@ from urbankg.graphml.vocabulary import Feature, Route
 def sentence(graph: Graph, feature: Feature, value: float, category: str) -> str:
     """`category` is the name of the root's own."""
     things, where = _things(graph, feature, category), _where(graph, feature.route)
+    plural = graph.schema.classes[feature.route.kind].plural
+    one = _singular(plural) + things.removeprefix(plural)
     if feature.route.kind == "Region":
         return f"The region is {'' if value else 'not '}one {things.removeprefix('regions ')}"
     if math.isnan(value):
         return f"No {things} {where} to compare with"
     if feature.measure == "count":
-        counted = {0: f"No {things}", 1: f"1 {_singular(things)}"}
+        counted = {0: f"No {things}", 1: f"1 {one}"}
         return f"{counted.get(round(value), f'{value:,.0f} {things}')} {where}"
     if feature.measure == "total" and not value and feature.route.kind == "RoadSegment":
         return f"No {things} {where}"
@@ -24,7 +27,7 @@ def sentence(graph: Graph, feature: Feature, value: float, category: str) -> str
     amount = f"a price of {value:,.0f}" if quantity == "price" else f"{value:,.0f} {quantity}"
     return {
         "total": f"{subject} add up to {amount}",
-        "typical": f"The typical {_singular(things)} {where} has {amount}",
+        "typical": f"The typical {one} {where} has {amount}",
         "lift": f"{subject} draw {times:.2f} times the visits usual for their kind",
         "strong": f"{value:.0%} of {things} {where} do much better than is usual for their kind",
         "weak": f"{value:.0%} of {things} {where} do much worse than is usual for their kind",
@@ -42,10 +45,9 @@ def _things(graph: Graph, feature: Feature, category: str) -> str:
     return f"{plural} {graph.schema.relations[tail.relation].phrase.format(name)}"
 
 
-def _singular(things: str) -> str:
-    """`stations and stops with ...` becomes `station or stop with ...`."""
-    noun, plural, rest = f"{things} ".replace("s and stops", " or stops").partition("s ")
-    return f"{noun} {rest}".strip() if plural else things
+def _singular(plural: str) -> str:
+    """`stations and stops` becomes `station or stop`, and `places to eat` `place to eat`."""
+    return re.sub(r"(?<![su])s\b", "", plural.replace("s and ", "s or "))
 
 
 def _where(graph: Graph, route: Route) -> str:

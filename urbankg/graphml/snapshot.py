@@ -1,7 +1,9 @@
 """One whole load of the graph, as tables that never change."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,14 @@ class Snapshot:
     schema: Schema
     nodes: pd.DataFrame
     edges: pd.DataFrame
+
+    @cached_property
+    def regions(self) -> pd.DataFrame:
+        return self.nodes[self.nodes["kind"] == "Region"]
+
+    @cached_property
+    def regions_digest(self) -> str:
+        return hashlib.sha256("".join(self.regions["wkt"]).encode()).hexdigest()
 
     def save(self, folder: Path) -> None:
         self.nodes.to_parquet(folder / "nodes.parquet")

@@ -115,6 +115,7 @@ class Extractor:
         parts = [
             (every, nodes, np.full(len(roots), relations.index(name)), np.full(len(roots), _FAR))
             for name, nodes in (("IN_REGION", roots.region), ("HAS_CATEGORY", roots.category))
+            if name in relations and (nodes >= 0).all()
         ]
         for kind in located_kinds(self._graph):
             root, node, metres = self._graph.near(roots, kind, GAMMA)

@@ -26,6 +26,8 @@ RUN, REFRESH = "urbankg.run", "urbankg.refresh"
 TASKS: dict[str, Callable[..., Any]] = {
     "sites.train": lambda city, **arguments: city.sites.train(**arguments),
     "sites.evaluate": lambda city, **arguments: city.sites.evaluate(**arguments),
+    "crashes.train": lambda city, **arguments: city.crashes.train(**arguments),
+    "crashes.evaluate": lambda city, **arguments: city.crashes.evaluate(**arguments),
 }
 
 
@@ -66,19 +68,28 @@ def celery_app(city: City) -> Celery:
                 ):
                     report = fresh.build(only=[name])
                     logging.getLogger(__name__).info("Source %s: %s", name, report.changes)
-                    for arguments in retraining(fresh, report):
-                        app.send_task(RUN, [jobs.create("sites.train", arguments).id])
+                    for task, arguments in retraining(fresh, report):
+                        app.send_task(RUN, [jobs.create(task, arguments).id])
+                    _issue_forecast(fresh)
         except UrbanKGError as error:  # `urbankg status` shows it too.
             logging.getLogger(__name__).error("Source %s was not loaded: %s", name, error)
 
     return app
 
 
-def retraining(city: City, report: "BuildReport") -> list[dict[str, Any]]:
+def retraining(city: City, report: "BuildReport") -> list[tuple[str, dict[str, Any]]]:
     """The trainings that the sources which a build changed ask for."""
     changed = {source.name for source in report.sources if source.changed}
     wanted = any(source.retrain and source.name in changed for source in city.config.sources)
     return ModelShelf(city.workspace).retraining() if wanted else []
+
+
+def _issue_forecast(city: City) -> None:
+    try:
+        if ModelShelf(city.workspace).crash_model():
+            city.crashes.issue()
+    except UrbanKGError as error:
+        logging.getLogger(__name__).error("No forecast was issued: %s", error)
 
 
 def _run(city_file: Path, jobs: Jobs, job_id: str) -> None:

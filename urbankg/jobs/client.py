@@ -14,20 +14,29 @@ from urbankg.jobs.records import Job, Jobs
 from urbankg.jobs.worker import child_worker
 
 
+def send_job(city: City, task: str, arguments: dict[str, Any]) -> Job:
+    jobs = Jobs(city.workspace)
+    job = jobs.create(task, arguments)
+    try:
+        celery_app(city).send_task(RUN, [job.id])
+    except BaseException as error:
+        jobs.update(job.id, state="cancelled")
+        if isinstance(error, OperationalError):
+            raise UnavailableError(
+                "Cannot reach the broker. Start it, or correct CELERY_BROKER_URL."
+            ) from error
+        raise
+    return job
+
+
 def run_job(city: City, task: str, **arguments: Any) -> dict[str, Any]:
     """The job's result. With the embedded broker and no worker, one is started for the job.
 
     The job is cancelled if the wait is interrupted.
     """
-    jobs = Jobs(city.workspace)
-    job = jobs.create(task, arguments)
+    jobs, job = Jobs(city.workspace), send_job(city, task, arguments)
     try:
-        celery_app(city).send_task(RUN, [job.id])
         job = _follow(city, jobs, job)
-    except OperationalError as error:
-        raise UnavailableError(
-            "Cannot reach the broker. Start it, or correct CELERY_BROKER_URL."
-        ) from error
     finally:
         jobs.update(job.id, state="cancelled")
     if job.result is None:

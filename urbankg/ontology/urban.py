@@ -37,6 +37,7 @@ CLASSES = {
     "Flow": ("Observation", "days of counts at a station or zone"),
     "VisitDay": ("Observation", "days of visits to a place"),
     "WeatherReading": ("Observation", "weather readings"),
+    "Holiday": ("Observation", "public holidays"),
     "Value": (None, "values"),
     "Category": ("Value", "categories"),
     "RegionType": ("Category", "region types"),
@@ -91,7 +92,7 @@ RELATIONS = {
 
 # name: (domain, datatype or [datatype] for a list, plain words if it is a quantity for models)
 ATTRIBUTES: dict[str, tuple[str, Any, str | None]] = {
-    "name": ("Located Value Brand Source", str, None),
+    "name": ("Located Value Brand Source Holiday", str, None),
     "id": ("Located Concept", str, None),
     "wikidata": ("Place Brand", str, None),
     "description": ("Concept", str, None),
@@ -115,7 +116,7 @@ ATTRIBUTES: dict[str, tuple[str, Any, str | None]] = {
     "adults": ("CensusArea", float, None),
     "graduates": ("CensusArea", float, None),
     "income": ("CensusArea Region", float, None),
-    "date": ("Flow VisitDay", datetime.date, None),
+    "date": ("Flow VisitDay Holiday", datetime.date, None),
     "hours": ("Flow VisitDay Station", [int], None),
     "counts": ("Flow VisitDay Station", [float], None),
     "time": ("Crash WeatherReading", datetime.datetime, None),
@@ -148,6 +149,7 @@ REQUIRED = {
     "VisitDay": "measuredAt date visits",
     "Crash": "inRegion time",
     "WeatherReading": "time",
+    "Holiday": "date name",
     "Value": "name",
     "Brand": "name",
 }

@@ -14,13 +14,13 @@ _CHUNK = 10_000
 _SPELLED = {
     "longitude": "n.location.longitude",
     "latitude": "n.location.latitude",
-    "opened": "n.opened.year + n.opened.ordinalDay / 366.0",
+    "age": "coalesce(n.age, duration.inDays(n.opened, date()).days / 365.25)",
 }
 _OWN = {
     "Region": ["region_id", "wkt"],
     "RoadSegment": ["name", "wkt", "volume"],
     "CensusArea": ["name", "wkt"],
-    "Place": ["name", "sales", "size", "age", "opened"],
+    "Place": ["name", "sales", "size", "age"],
 }
 
 
@@ -85,13 +85,10 @@ def pull_static(database: Database, schema: Schema) -> tuple[pd.DataFrame, pd.Da
         if len(part):
             columns = {"start": "a.uid", "relation": "type(r)", "end": "b.uid"}
             links.append(pull_columns(database, f"MATCH (a:{OURS}:`{kind}`) {OUR_EDGES}", columns))
-    numbers = ["longitude", "latitude", "value", "footprint", "sales", "size", "age", "opened"]
-    numbers += ["volume"]
+    numbers = ["longitude", "latitude", "value", "footprint", "sales", "size", "age", "volume"]
     texts = dict.fromkeys(["uid", "name", "wkt", "kind"], "str")
     nodes = pd.concat(parts).astype(dict.fromkeys(numbers, "float64") | texts)
     nodes = nodes.sort_values("uid", ignore_index=True)
-    opened = nodes.pop("opened")
-    nodes["age"] = nodes["age"].fillna(opened.max() + 1 - opened)
     nodes["hours"] = nodes["uid"].astype(object).map(_visits_by_hour(database))
 
     edges, rows = pd.concat(links), pd.Index(nodes["uid"])
@@ -113,6 +110,27 @@ def pull_crashes(database: Database) -> pd.DataFrame:
     crashes = pull_columns(database, f"MATCH (c:{OURS}:Crash)", columns)
     texts = dict.fromkeys(["road", "junction", "severity"], "str")
     return crashes.astype(dict.fromkeys(counts, "float64") | texts | {"day": "datetime64[s]"})
+
+
+def pull_dated(database: Database) -> dict[str, pd.DataFrame]:
+    """What a forecast reads. `seconds` count from 1970, and a `date` is ISO text."""
+    seconds, date = {"seconds": "n.time.epochSeconds"}, {"date": "toString(n.date)"}
+    readings = {
+        name: f"n.{name}" for name in ("temperature", "precipitation", "wind", "visibility")
+    }
+    flows = (
+        f"MATCH (f:{OURS}:Flow)-[:MEASURED_AT]->(at) WHERE f.inflow > 0 WITH {{date: f.date}} AS "
+        f"n, "
+        "avg(CASE WHEN at:Station THEN f.inflow END) AS transit, "
+        "avg(CASE WHEN NOT at:Station THEN f.inflow END) AS people"
+    )
+    queries = {
+        "crashes": (f"MATCH (n:{OURS}:Crash)-[:IN_REGION]->(r)", seconds | {"region": "r.uid"}),
+        "weather": (f"MATCH (n:{OURS}:WeatherReading)", seconds | readings),
+        "holidays": (f"MATCH (n:{OURS}:Holiday)", date | {"name": "n.name"}),
+        "flows": (flows, date | {"transit": "transit", "people": "people"}),
+    }
+    return {name: pull_columns(database, *query) for name, query in queries.items()}
 
 
 def _visits_by_hour(database: Database) -> pd.Series:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from urbankg.cli.reasons import factor, reason_lines, show_cypher
 from urbankg.cli.sites.options import Brand, Category, Size, say_if_blind
 from urbankg.cli.terminal import (
     DEFAULT_CITY,
@@ -21,7 +22,7 @@ from urbankg.cli.terminal import (
 )
 
 if TYPE_CHECKING:
-    from urbankg.graphml.sites.results import Explanation, Reason
+    from urbankg.graphml.sites.results import Explanation
     from urbankg.graphml.whatif.results import Opening
 
 Longitude = Annotated[float, typer.Option(help="The site's longitude.")]
@@ -65,11 +66,11 @@ def show_explanation(site: "Explanation", *, cypher: bool) -> None:
         *site.reasons,
         *(site.network.reasons[: None if cypher else 1] if site.network else ()),
     ]
-    lines = [_lines(reason, f" [{n}]" * cypher, 1 + cypher) for n, reason in enumerate(reasons, 1)]
+    lines = reason_lines(reasons, cypher=cypher)
     show(indent("".join(lines[: len(site.reasons)]), "  "), end="")
-    show(f"  {_factor(site.other)} smaller reasons together")
+    show(f"  {factor(site.other)} smaller reasons together")
     if site.network:
-        show(f"  {_factor(site.network.contribution)} the graph network, whose own view rests on:")
+        show(f"  {factor(site.network.contribution)} the graph network, whose own view rests on:")
         show(indent("".join(lines[len(site.reasons) :]), " " * 8), end="")
         nodes = ", ".join(heavy.node.name or heavy.node.kind for heavy in site.network.nodes)
         show(f"        and, of the nodes around the site, most on: {nodes}")
@@ -79,22 +80,8 @@ def show_explanation(site: "Explanation", *, cypher: bool) -> None:
     show("".join(f"  Comparable: {store}\n" for store in site.comparable), end="")
     if site.unusual:
         show("  This site is unlike those that the model learnt from, so trust its score less.")
-    for number, reason in enumerate(reasons if cypher else (), 1):
-        show(f"\n[{number}] Cypher for the paths of {reason.topic}:\n{reason.cypher}")
-
-
-def _lines(reason: "Reason", footnote: str, paths: int) -> str:
-    text = f"{_factor(reason.contribution)} {reason.topic}: {reason.sentence}{footnote}\n"
-    for path in reason.paths[:paths]:
-        values = [
-            node.value for node in path.nodes if node.value is not None and node.kind != "Region"
-        ]
-        text += f"        {path.text}{f'  {values[0]:,.0f}' if values else ''}\n"
-    return text
-
-
-def _factor(contribution: float) -> str:
-    return f"x{math.exp(contribution):.2f}"
+    if cypher:
+        show_cypher(reasons)
 
 
 def what_if(
@@ -146,7 +133,7 @@ def show_opening(opening: "Opening", brand: str | None, amount: str) -> None:
                     loss.name or loss.uid,
                     "own" if loss.own_brand else "rival",
                     f"{loss.metres:,.0f}",
-                    "" if loss.visits_lost is None else f"{loss.visits_lost:,.0f}",
+                    "unknown" if loss.visits_lost is None else f"{loss.visits_lost:,.0f}",
                     f"{loss.share_lost:.1%}",
                 ]
                 for loss in opening.losses

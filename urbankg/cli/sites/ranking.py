@@ -66,10 +66,13 @@ def rank(
             top=top,
         )
         table = _write(city, ranked, out)
+        validated = city.sites.card(category).scores.get("validation_spearman")
     say(f"The score is {ranked.attrs['meaning']}.")
+    if validated is not None:
+        say(f"In validation the model's Spearman was {validated:.2f}; 0 is chance, and 1 perfect.")
     say_if_blind(ranked.attrs["holdout_brand"])
     for note in ranked.attrs["notes"]:
-        say(f"Note on {candidates}: {note}.")
+        say(f"Note on {note}.")
     for problem, count in table["problem"].value_counts().items():
         say(f"No score for {count:,} of the {len(table):,} sites: {problem}.")
     if as_json:

@@ -10,6 +10,8 @@ from urbankg.cli.terminal import (
     DEFAULT_CITY,
     AsJson,
     CityFile,
+    Quick,
+    ReportFile,
     open_city,
     say,
     show,
@@ -104,12 +106,8 @@ def evaluate(
     seed: Annotated[int, typer.Option(help="The first seed.")] = 0,
     seeds: Annotated[int, typer.Option(help="How many seeds to take the mean of.")] = 1,
     start: Start = None,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Leave out the ablation and the learning curve.")
-    ] = False,
-    out: Annotated[
-        Path, typer.Option(help="The report. Its figures go to a .json file of the same name.")
-    ] = Path("sites-evaluation.html"),
+    quick: Quick = False,
+    out: ReportFile = Path("sites-evaluation.html"),
     city_file: CityFile = DEFAULT_CITY,
     as_json: AsJson = False,
 ) -> None:

@@ -23,13 +23,18 @@ _BOOSTING = {
 }
 
 
+def block_folds(xyz: np.ndarray, metres: float) -> np.ndarray:
+    """A fold for each point, by blocks of that size or of a sixth of the city's."""
+    size = np.clip(np.ptp(xyz, axis=0).max() / 6, 1, metres)
+    block = np.unique(xyz // size, axis=0, return_inverse=True)[1].ravel()
+    return np.random.default_rng(0).permutation(block.max() + 1)[block] % FOLDS
+
+
 def predict(
     features: np.ndarray, observed: np.ndarray, exposure: np.ndarray, xyz: np.ndarray
 ) -> np.ndarray:
     """The crashes usual at sites like each, from trees that never saw its block of the city."""
-    size = np.clip(np.ptp(xyz, axis=0).max() / 10, 1, 1_000)
-    block = np.unique(xyz // size, axis=0, return_inverse=True)[1].ravel()
-    folds = np.random.default_rng(0).permutation(block.max() + 1)[block] % FOLDS
+    folds = block_folds(xyz, 1_000)
     # Crashes gather at a segment's ends, so they grow more slowly than its length.
     margin = np.log(np.sqrt(exposure) * observed.sum() / np.sqrt(exposure).sum())
     predicted = np.exp(margin)

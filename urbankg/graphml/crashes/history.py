@@ -15,8 +15,9 @@ GAP_CRASHES = 12.0
 """A run of empty days is a gap in the feed if this many crashes would be expected in it."""
 # The first that fits a severity's words counts. Single letters are those of the KABCO scale.
 _WORDS = {
+    r"\b(no|not|non) ?(incapacitating|fatal|serious|severe)": "injury",
     r"\b(no|none|non injury|not injured|uninjured|damage|pdo)\b|^o$": "damage",
-    r"\bnon ?(incapacitating|fatal|serious)": "injury",
+    r"\bor (serious|severe)|^ksi$": "serious",
     r"fatal|kill|death|^k$": "fatal",
     r"serious|severe|incapacitating|^a$": "serious",
     r"injur|slight|minor|not evident|^[bc]$": "injury",
@@ -51,10 +52,16 @@ def of_mode(crashes: pd.DataFrame, mode: str) -> np.ndarray:
     return (crashes[columns] > 0).any(axis="columns").to_numpy() != (mode == "motor")
 
 
-def covered_days(days: pd.Series) -> int:
-    """From the first of the crashes' days to the last, less the gaps, which are unknown time."""
-    empty = np.diff(np.unique(days)) // np.timedelta64(1, "D") - 1
-    covered = len(empty) + 1 + empty.sum()
+def known_days(days: np.ndarray) -> np.ndarray:
+    """From the first of the crashes' day numbers to the last, less the gaps: unknown time."""
+    seen = np.unique(days)
+    empty = np.diff(seen) - 1
+    is_gap = np.zeros(len(empty), bool)
     for _ in range(3):  # The rate is taken again without the gaps found.
-        covered = len(empty) + 1 + empty[empty * len(days) / covered < GAP_CRASHES].sum()
-    return int(covered)
+        is_gap = empty * len(days) / (len(seen) + empty[~is_gap].sum()) >= GAP_CRASHES
+    span = np.arange(seen[0], seen[-1] + 1)
+    return span[np.isin(span, seen) | ~np.append(is_gap, False)[np.searchsorted(seen, span) - 1]]
+
+
+def covered_days(days: pd.Series) -> int:
+    return len(known_days(days.to_numpy("datetime64[D]").astype(int)))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from urbankg.graphml.graph import Graph, Roots, links
+from urbankg.graphml.graph import Graph, links
 from urbankg.graphml.sfe import PathFeatures
 from urbankg.graphml.vocabulary import path_vocabulary
 
@@ -81,15 +81,16 @@ class RoadSites:
         totals, street = np.zeros((graph.size, 2)), pd.factorize(graph.names)[0]
         totals[rows] = np.column_stack([crashes, self.exposure])
         parts = []
-        for chunk in np.array_split(rows, len(rows) // CHUNK + 1):
-            none, shape = np.full(len(chunk), -1), (len(chunk), graph.size)
+        everywhere = graph.roots(self.kind)
+        for start in range(0, len(rows), CHUNK):
+            chunk, roots = rows[start : start + CHUNK], everywhere[start : start + CHUNK]
+            shape = roots.hidden.shape
             site, other, metres = graph.within(graph.xyz[chunk], self.kind, HISTORY_RADII[-1])
             alike = (street[other] == street[chunk[site]]) & (street[other] >= 0)
             groups = [(metres <= radius) & (other != chunk[site]) for radius in HISTORY_RADII]
             groups += [group & alike for group in groups[1:]]
             sums = np.stack([links(site[g], other[g], shape) @ totals for g in groups])
             rates = _ratio(*sums.T)
-            roots = Roots(graph.xyz[chunk], none, none, none, sparse.csr_array(shape))
             parts.append(np.column_stack([context(roots), rates]))
         return np.vstack(parts)
 

@@ -79,7 +79,7 @@ class Narrator:
         name = self._graph.names[self._places.nodes[own]]
         whose = f"places of {name}" if column.whose == "brand" else f'"{name}" places'
         what = "brands" if column.kind == "Brand" else "categories"
-        match = f"The mix of {what} is a {likeness:.0%} match for that around {whose}"
+        match = f"The mix of {what} matches that around {whose} by {likeness:.0%}"
         return f"{match}, with {words[0].lower()}{words[1:]}", feature
 
     def _count(self, site: int, scope: Route, label: int | None) -> tuple[str, Feature]:

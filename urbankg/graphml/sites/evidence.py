@@ -25,17 +25,40 @@ def scope_of(view: View, root: Roots, longitude: float, latitude: float) -> Scop
 def reason_for(graph: Graph, term: Term, scope: Scope, find: FindPaths) -> Reason:
     where = scope if term.regions is None else replace(scope, regions=term.regions)
     cypher = paths_query(graph, term.feature, where)
+    return reason_with(graph, *term[:3], relation_path(term.feature), cypher, find)
+
+
+def reason_with(
+    graph: Graph,
+    topic: str,
+    contribution: float,
+    sentence: str,
+    relations: str,
+    cypher: str,
+    find: FindPaths,
+) -> Reason:
     paths = [
         GraphPath(
             path["text"],
-            [path_node(graph, graph.row[node["properties"]["uid"]]) for node in path["nodes"]],
+            [_found_node(graph, node) for node in path["nodes"]],
             [edge["type"] for edge in path["relationships"]],
         )
         for path in find(cypher)
     ]
-    return Reason(
-        term.topic, term.contribution, term.sentence, relation_path(term.feature), paths, cypher
+    return Reason(topic, float(contribution), sentence, relations, paths, cypher)
+
+
+def _found_node(graph: Graph, node: dict[str, Any]) -> PathNode:
+    """A snapshot lacks the nodes that have a time. Such a one goes by it, if it has no name."""
+    found = node["properties"]
+    if found["uid"] in graph.row:
+        return path_node(graph, graph.row[found["uid"]])
+    kind = next(
+        name for name in ("Crash", "WeatherReading", "Flow", "Holiday") if name in node["labels"]
     )
+    name = found.get("name") or found.get("time") or found.get("date")
+    longitude, latitude = found.get("location", {}).get("coordinates", (None, None))
+    return PathNode(found["uid"], kind, name, longitude, latitude, found.get("inflow"))
 
 
 def path_node(graph: Graph, row: int) -> PathNode:

@@ -17,7 +17,7 @@ from urbankg.graphml.sites.hours import MIN_VISITS, Hours, visits_by_hour
 from urbankg.graphml.sites.judge import Judge, SiteJudge, following
 from urbankg.graphml.sites.results import Comparable, Explanation, NetworkTerm, WeightedNode
 from urbankg.graphml.sites.similar import Similar
-from urbankg.graphml.sites.trained import Trained, region_map, regions_digest
+from urbankg.graphml.sites.trained import Trained, region_map
 from urbankg.graphml.sites.view import View, find_node
 from urbankg.graphml.snapshot import Snapshot
 from urbankg.graphml.whatif.opening import WhatIf
@@ -40,12 +40,12 @@ class Predictor:
 
     def __init__(self, trained: Trained, snapshot: Snapshot) -> None:
         self.card = card = trained.card
-        if card.regions != regions_digest(snapshot):
+        if card.regions != snapshot.regions_digest:
             raise NotReadyError(
                 f"The regions were redrawn after the {card.category!r} model was trained. "
                 "Train it again with `urbankg sites train`."
             )
-        self._stores, self._snapshot = trained.stores, snapshot
+        self._stores, self.snapshot = trained.stores, snapshot
         self._view = view = View(snapshot, card.category, card.holdout_brand, card.target)
         self.regions, self.map = (
             view.graph.nodes.iloc[view.graph.members("Region")],
@@ -114,7 +114,7 @@ class Predictor:
                 [WeightedNode(path_node(graph, row), weight) for row, weight in nodes],
             )
         score, (low, high) = float(self._amounts(verdict.logs)[0]), self._amounts(verdict.bounds)[0]
-        (comparable,), (unusual,) = self._compare(verdict.surroundings)
+        (comparable,), (unusual,) = self._compare(verdict.surroundings, site)
         told = verdict.baseline[0] + verdict.network[0] + sum(r.contribution for r in listed)
         return Explanation(
             category=self.card.category,
@@ -188,7 +188,7 @@ class Predictor:
                 texts.append(
                     f"{share:.1%} of the day's visits come from {hour}:00 to {hour + 1}:00"
                 )
-        comparable, unusual = self._compare(verdicts.surroundings)
+        comparable, unusual = self._compare(verdicts.surroundings, sites)
         columns = {
             "region_id": sites["region_id"],
             "score": score,
@@ -232,11 +232,16 @@ class Predictor:
         uids = self.regions["uid"].to_numpy()
         return points.assign(region=uids[found], region_id=self.map.ids[found])[found >= 0]
 
-    def _compare(self, surroundings: np.ndarray) -> tuple[list[list[Comparable]], np.ndarray]:
+    def _compare(
+        self, surroundings: np.ndarray, sites: pd.DataFrame
+    ) -> tuple[list[list[Comparable]], np.ndarray]:
         if self._examples is None:
             return [[] for _ in surroundings], np.ones(len(surroundings), bool)
         similar, stores = self._examples
         nearest, unusual = similar(surroundings)
+        if "size" in sites:
+            known = self._stores["size"]
+            unusual |= ((sites["size"] < known.min()) | (sites["size"] > known.max())).to_numpy()
         return [[stores[position] for position in row] for row in nearest], unusual
 
     @cached_property
@@ -289,5 +294,5 @@ class Predictor:
         """A held-out brand's stores lose custom like any others."""
         card, view = self.card, self._view
         if card.holdout_brand:
-            view = View(self._snapshot, card.category, None, card.target)
+            view = View(self.snapshot, card.category, None, card.target)
         return view, WhatIf(view, self.map)

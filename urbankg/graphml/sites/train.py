@@ -20,7 +20,7 @@ from urbankg.graphml.sites.level import TRAITS, Stores
 from urbankg.graphml.sites.model import SiteModel
 from urbankg.graphml.sites.presets import find_preset
 from urbankg.graphml.sites.results import ModelCard
-from urbankg.graphml.sites.trained import Trained, region_map, regions_digest
+from urbankg.graphml.sites.trained import Trained, region_map
 from urbankg.graphml.sites.view import View, find_category
 from urbankg.graphml.snapshot import Snapshot
 from urbankg.graphml.training import best_device
@@ -92,7 +92,7 @@ def train_sites(snapshot: Snapshot, training: Training, progress: Progress) -> T
         "holdout_brand": view.holdout.name if view.holdout else None,
         "settings": asdict(preset),
         "snapshot": snapshot.load,
-        "regions": regions_digest(snapshot),
+        "regions": snapshot.regions_digest,
         "device": best_device().type,
         "stores": int(view.is_example.sum()),
         "places": 0,

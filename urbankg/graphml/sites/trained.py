@@ -1,6 +1,5 @@
 """A trained model with its card, and the folder that stores them."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -44,10 +43,4 @@ class Trained:
 
 
 def region_map(snapshot: Snapshot) -> RegionMap:
-    regions = snapshot.nodes[snapshot.nodes["kind"] == "Region"]
-    return RegionMap(regions["name"], regions["wkt"], snapshot.margin)
-
-
-def regions_digest(snapshot: Snapshot) -> str:
-    shapes = snapshot.nodes["wkt"][snapshot.nodes["kind"] == "Region"]
-    return hashlib.sha256("".join(shapes).encode()).hexdigest()
+    return RegionMap(snapshot.regions["name"], snapshot.regions["wkt"], snapshot.margin)

@@ -113,12 +113,16 @@ class Table:
         numbers, faulty = self._numbers(
             role, kind, tolerated=max(0.1, min(3 / len(self.cells), 0.5))
         )
-        if (faulty := faulty & self.kept).any():
+        return self.unknown_where(numbers, faulty, f"{role} is not a usable number")
+
+    def unknown_where(self, values: pd.Series, faulty: pd.Series, fault: str) -> pd.Series:
+        """`values` without the faulty ones, which earn a note."""
+        if (noted := faulty & self.kept).any():
             self.notes.append(
-                f"{role} is not a usable number in {faulty.sum():,} of the rows, first on line "
-                f"{faulty.idxmax()}, and counts as unknown there"
+                f"{fault} in {noted.sum():,} of the rows, first on line {noted.idxmax()}, and "
+                "counts as unknown there"
             )
-        return numbers
+        return values.mask(faulty)
 
     def _numbers(self, role: str, kind: str, tolerated: float) -> tuple[pd.Series, pd.Series]:
         total, faulty = 0, False

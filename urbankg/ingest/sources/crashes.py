@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from urbankg.ingest.holidays import add_holidays
 from urbankg.ingest.identity import kept_rows
 from urbankg.ingest.load import Load
 from urbankg.ingest.readers.geometry import POSITION
@@ -26,7 +27,10 @@ def add_crashes(load: Load, tables: list[Table]) -> None:
     same = ["time", "longitude", "latitude"]
     crashes = kept_rows(tables, [_read(load, table) for table in tables], "crash", same)
     load.add_located("Crash", crashes)
-    load.days[tables[0].source.name] = crashes["time"].dt.normalize().drop_duplicates().dt.date
+    load.days[tables[0].source.name] = (
+        crashes["time"].dt.tz_localize(None).dt.normalize().drop_duplicates().dt.date
+    )
+    add_holidays(load, tables[0].source, crashes["time"])
 
     # Police often record a crash at the nearest corner, so few points are distinct.
     spot, spots = pd.factorize(crashes["longitude"] + 1j * crashes["latitude"])

@@ -79,8 +79,12 @@ def _read(load: Load, table: Table) -> pd.DataFrame:
     if table.has("sales"):
         for role in ("sales", "size", "age"):
             rows[role] = table.optional_numbers(role, "amount")
+        for role in ("sales", "size"):  # A closed or unopened store says nothing about its site.
+            rows[role] = table.unknown_where(rows[role], rows[role] == 0, f"{role} is 0")
         if table.has("opened"):
-            rows["opened"] = optional_dates(table, "opened")
+            opened = optional_dates(table, "opened")
+            later = pd.to_datetime(opened) > pd.Timestamp.now()
+            rows["opened"] = table.unknown_where(opened, later, "opened is in the future")
     return rows.sort_index(axis="columns")
 
 

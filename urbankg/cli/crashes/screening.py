@@ -1,4 +1,4 @@
-"""`urbankg crashes`."""
+"""`urbankg crashes screen`."""
 
 import json
 from pathlib import Path
@@ -10,22 +10,20 @@ from urbankg.cli.terminal import (
     DEFAULT_CITY,
     AsJson,
     CityFile,
+    named_numbers,
     open_city,
     say,
     show,
     show_json,
     show_table,
 )
-from urbankg.errors import InputError
 
 if TYPE_CHECKING:
-    from urbankg.city.crashes import Screening
+    from urbankg.city.screening import Screening
 
-app = typer.Typer(help="Where crashes are likely.", no_args_is_help=True)
 SHOWN, LISTED = 10, 100
 
 
-@app.command()
 def screen(
     since: Annotated[str | None, typer.Option(help="The first day to read, as 2024-03-31.")] = None,
     until: Annotated[
@@ -46,7 +44,7 @@ def screen(
     as_json: AsJson = False,
 ) -> None:
     """Rank road segments and junctions by their expected crashes, and find the network to fix."""
-    weights = dict(map(_weight, weight or ()))
+    weights = named_numbers(weight)
     with open_city(city_file) as city:
         if out:
             city.export.check(out)
@@ -73,14 +71,6 @@ def screen(
         show_screening(found)
 
 
-def _weight(text: str) -> tuple[str, float]:
-    name, _, number = text.partition("=")
-    try:
-        return name.strip().lower(), float(number)
-    except ValueError:
-        raise InputError(f"Cannot read the weight {text!r}. Write it as fatal=30.") from None
-
-
 def show_screening(found: "Screening", rows: int = SHOWN) -> None:
     summary, network = found.summary, found.summary["network"]
     show(
@@ -96,17 +86,25 @@ def show_screening(found: "Screening", rows: int = SHOWN) -> None:
             f"of the {later['crashes']:,} later ones (by past crashes: "
             f"{later['top_tenth']['past']:.1%})."
         )
+    cost = f"{summary['by']}_cost"
     for what, table in (("Stretch", found.network), ("Junction", found.junctions)):
         if len(table):
             show()
             show_table(
-                [what, "Near", "Observed", "Expected a year", "Excess a year", "Cost a year"],
+                [
+                    what,
+                    "Near",
+                    "Observed",
+                    "Expected a year",
+                    "Excess a year",
+                    f"{cost.replace('_', ' ').capitalize()} a year",
+                ],
                 [
                     [
                         site.name if isinstance(site.name, str) else "(no name)",
                         f"{site.geometry.centroid.x:.4f}, {site.geometry.centroid.y:.4f}",
                         f"{site.observed:,}",
-                        *(f"{n:,.1f}" for n in (site.expected, site.excess, site.expected_cost)),
+                        *(f"{n:z,.1f}" for n in (site.expected, site.excess, getattr(site, cost))),
                     ]
                     for site in table[:rows].itertuples()
                 ],

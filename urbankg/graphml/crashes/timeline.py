@@ -1,0 +1,127 @@
+"""What happened in a city, by its own days and hours. Days are counted from 1970."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from urbankg.errors import InputError
+from urbankg.graphml.crashes.history import known_days
+
+WEATHER = ("temperature", "precipitation", "wind", "visibility")
+
+
+def day_of(times: pd.DatetimeIndex | pd.Series) -> np.ndarray:
+    return pd.DatetimeIndex(times).tz_localize(None).to_numpy("datetime64[D]").astype(int)
+
+
+def date_of(day: int) -> str:
+    return str(np.datetime64(int(day), "D"))
+
+
+def day_number(day: date | str | None, otherwise: float) -> float:
+    try:
+        return (
+            otherwise
+            if day is None
+            else (date.fromisoformat(str(day)[:10]) - date(1970, 1, 1)).days
+        )
+    except ValueError:
+        raise InputError(f"{day!r} is not a date. Write it as 2024-03-31.") from None
+
+
+def on_the_hour(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """By the wall clock, and safe in an hour that a clock change repeats."""
+    wall = times.tz_localize(None)
+    return times - (wall - wall.floor("h"))
+
+
+def faded(values: np.ndarray, days: float) -> np.ndarray:
+    """Row n is the sum of the first n rows, each faded by a factor of e for every `days` of age."""
+    sums = lfilter([1], [1, -np.exp(-1 / days)], values, axis=0)
+    return np.concatenate([np.zeros((1, *values.shape[1:])), sums])
+
+
+@dataclass(frozen=True)
+class Timeline:
+    timezone: str
+    regions: int
+    crashes: pd.DataFrame
+    """`time`, `day` and `region`, a position."""
+    weather: pd.DataFrame
+    """WEATHER by hour."""
+    holidays: pd.Series
+    """Names by day."""
+    flows: pd.DataFrame
+    """By day, the mean count at a station (`transit`) and in a zone (`people`)."""
+
+    @classmethod
+    def of(cls, tables: dict[str, pd.DataFrame], regions: pd.Series, timezone: str) -> "Timeline":
+        """From `store.pull.pull_dated`'s tables, and the regions' uids."""
+
+        def times(table: pd.DataFrame) -> pd.DatetimeIndex:
+            seconds = table["seconds"].to_numpy("int64")
+            return pd.to_datetime(seconds, unit="s", utc=True).tz_convert(timezone)
+
+        def days(table: pd.DataFrame) -> np.ndarray:
+            return table["date"].to_numpy("datetime64[D]").astype(int)
+
+        crashes, weather, holidays, flows = (
+            tables[n] for n in ("crashes", "weather", "holidays", "flows")
+        )
+        region = pd.Index(regions).get_indexer(crashes["region"])
+        return cls(
+            timezone,
+            len(regions),
+            pd.DataFrame({"time": times(crashes), "day": day_of(times(crashes)), "region": region}),
+            weather[list(WEATHER)].astype(float).groupby(times(weather)).mean(),
+            holidays["name"].groupby(days(holidays)).first(),
+            flows[["transit", "people"]].astype(float).groupby(days(flows)).mean(),
+        )
+
+    def between(self, first: float, end: float) -> "Timeline":
+        """With only the crashes from the day `first` up to, and without, the day `end`."""
+        return replace(self, crashes=self.crashes[self.crashes["day"].between(first, end - 1)])
+
+    @cached_property
+    def days(self) -> np.ndarray:
+        """Those that the feed covers. It may have been cut off in the middle of its last."""
+        if self.crashes.empty:
+            return np.zeros(0, int)
+        days, hour = known_days(self.crashes["day"].to_numpy()), self.crashes["time"].dt.hour
+        later = np.sum(hour > hour[self.crashes["day"] == days[-1]].max()) / len(days)
+        return days[:-1] if later > 3 else days
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """(days, regions)"""
+        day = pd.Index(self.days).get_indexer(self.crashes["day"])
+        return _tally(day, self.crashes["region"].to_numpy(), len(self.days), self.regions)
+
+    def hours(self, days: np.ndarray) -> pd.DatetimeIndex:
+        """All the hours of sorted `days`: 23 or 25 where the clock changes."""
+        start, end = (pd.Timestamp(date_of(day), tz="UTC") for day in (days[0] - 1, days[-1] + 2))
+        hours = on_the_hour(pd.date_range(start, end, freq="h").tz_convert(self.timezone))
+        return hours[np.isin(day_of(hours), days)]
+
+    def by_hour(self, hours: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
+        """For each crash in one of `hours`, that hour's position and its region."""
+        hour = hours.get_indexer(on_the_hour(pd.DatetimeIndex(self.crashes["time"])))
+        return hour[hour >= 0], self.crashes["region"].to_numpy()[hour >= 0]
+
+    def happened(self, hours: pd.DatetimeIndex) -> np.ndarray:
+        """(hours, regions): the number of crashes."""
+        return _tally(*self.by_hour(hours), len(hours), self.regions)
+
+    def slots(self, hours: pd.DatetimeIndex) -> np.ndarray:
+        """The hour of a working day, 0 to 23, or of a weekend or holiday, 24 to 47."""
+        rest = (hours.dayofweek >= 5) | np.isin(day_of(hours), self.holidays.index)
+        return 24 * rest + hours.hour.to_numpy()
+
+
+def _tally(row: np.ndarray, column: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    cells = (row * columns + column)[row >= 0]
+    return np.bincount(cells, minlength=rows * columns).reshape(rows, columns).astype(np.float32)
