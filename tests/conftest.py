@@ -1,4 +1,4 @@
-"""Two real Neo4j servers serve all tests: one holds the demo's city, and one is wiped for each."""
+"""Real Neo4j servers serve all tests: one holds the demo's city, and others are wiped for each."""
 
 import json
 import os
@@ -32,6 +32,14 @@ for name in list(os.environ):
         del os.environ[name]
 if os.environ.get("URBANKG_DATA"):
     os.environ["URBANKG_DATA"] = str(Path(os.environ["URBANKG_DATA"]).resolve())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of the demo's city share one process, so that it is built once."""
+    for item in items:
+        if "demo_run" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("town"))
 
 
 @pytest.fixture(scope="session")
