@@ -143,6 +143,23 @@ def test_a_days_hours_are_whole_and_all_its_own(year, zone, day):
     assert (23 <= len(hours) <= 25, set(day_of(hours)), set(hours.minute)) == (True, {day}, {0})
 
 
+def test_crashes_without_a_time_of_day_do_not_pile_up_at_midnight(year):
+    times = year.crashes["time"]
+
+    def timeline(untimed):
+        seconds = times.mask(untimed, times.dt.normalize()).dt.as_unit("s").astype("int64")
+        empty = pd.DataFrame(columns=["seconds", "date", "name", "transit", "people", *WEATHER])
+        tables = dict.fromkeys(["weather", "holidays", "flows"], empty)
+        tables["crashes"] = pd.DataFrame({"seconds": seconds, "region": "r"})
+        return Timeline.of(tables, pd.Series(["r"]), ZONE)
+
+    whole, third = timeline(times.index < 0), timeline(times.index % 3 == 0)
+    assert (whole.notes, "no time of day" in third.notes[0]) == ([], True)
+    assert fit_when(third).profile == pytest.approx(fit_when(whole).profile, rel=0.15)
+    with pytest.raises(InputError, match=r"100% of the crashes are at 00:00"):
+        timeline(times.index >= 0)
+
+
 def test_what_was_lacking_is_named(year, risk):
     outlook = Outlook.of(year, "2024-09-30T12", 24, {})
     conditions = risk.when.terms(outlook.known, outlook.hours, outlook.issue, outlook.weather)[1]
@@ -156,7 +173,7 @@ def test_what_was_lacking_is_named(year, risk):
 @pytest.mark.parametrize(
     ("start", "hours", "weather", "words"),
     [
-        ("2025-03-31T23:00", 2, {}, "26 weeks past .* up to 2025-03-31"),
+        ("2025-04-01T23:00", 2, {}, "26 weeks past .* up to 2025-04-01"),
         ("2023-10-10", 1, {}, "too little history before 2023-10-10"),
         ("tomorrow", 1, {}, "not a time"),
         ("2024-08-01", 0, {}, "Ask for 1 to"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from urbankg.errors import InputError
 from urbankg.graphml.crashes.bayes import expect, overdispersion, severity_shares
-from urbankg.graphml.crashes.history import SEVERITIES, covered_days, of_mode, severities
+from urbankg.graphml.crashes.history import SEVERITIES, known_days, of_mode, severities
 from urbankg.graphml.crashes.roads import RoadSites
 from urbankg.graphml.crashes.screen import Priorities, backtest, capture, screen_sites
 from urbankg.graphml.graph import Graph
@@ -131,7 +131,17 @@ def test_counts_of_people_give_severity_and_mode():
     assert of_mode(crashes, "motor").tolist() == [True, False, False, True]
 
 
-def test_a_gap_is_unknown_time_and_a_quiet_day_is_not():
-    year = pd.Series(pd.date_range("2024-01-01", periods=360))
-    assert covered_days(year[(year.dt.month != 5) & (year.dt.day != 9)].repeat(40)) == 360 - 31 - 11
-    assert covered_days(year[::3]) == 358
+def test_gaps_strays_and_thin_spells_are_unknown_time_and_quiet_days_are_not():
+    year = np.arange(360)
+    whole = year[(year // 30 != 4) & (year % 30 != 9)]
+    assert known_days(whole.repeat(40)).tolist() == whole.tolist()
+    assert known_days(year[::3]).tolist() == list(range(358))
+    assert known_days(np.append(year.repeat(10), [-3_000, 900, 901])).tolist() == year.tolist()
+    dwindling = known_days(np.append(year[:90].repeat(10), year[90:]))
+    assert (dwindling[0], dwindling[-1]) == (0, pytest.approx(89, abs=1))
+
+
+@given(st.floats(0.1, 300), st.integers(0, 99))
+def test_a_steady_feed_has_no_gap(rate, seed):
+    days = np.arange(200).repeat(np.random.default_rng(seed).poisson(rate, 200))
+    assert len(known_days(days)) == np.ptp(days) + 1

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import add_source, edit, one, serving, urbankg, wait_until
+from tests.support import add_source, edit, one, serving, square, urbankg, wait_until
 from urbankg import City
 from urbankg.city.scoreboard import Scoreboard
 from urbankg.errors import InputError, NotReadyError
@@ -81,6 +81,21 @@ def test_a_day_whose_midnight_is_skipped_is_loaded(village):
     add_source(village.file, "c.csv", "time,lon,lat\n2024-04-26 13:00,10,50\n", 'kind = "crashes"')
     village.build()
     assert one(village, "MATCH (s:Source {kind: 'crashes'}) RETURN s.days") == ["2024-04-26"]
+
+
+@pytest.mark.parametrize("size", [12, 20])
+def test_with_only_a_boundary_and_crashes(village, size):
+    village.file.write_text('name = "Bare"\n')
+    add_source(village.file, "land.csv", f'wkt\n"{square(0, 0, size).wkt}"', 'kind = "boundary"')
+    times = pd.date_range("2024-01-01 00:30", periods=200, freq="3h")
+    crashes = pd.DataFrame({"time": times, "lon": 10.001, "lat": 50.001})
+    add_source(village.file, "crashes.csv", crashes.to_csv(index=False), 'kind = "crashes"')
+    village.build()
+    village.crashes.train()
+    risk = village.crashes.forecast("2024-01-26", weather={"wind": 30})
+    assert risk["probability"].sum() == pytest.approx(8, rel=0.3)
+    assert "no readings of wind" in risk.attrs["notes"][1]
+    assert village.crashes.explain(risk["region_id"][0], "2024-01-26").now
 
 
 def test_with_only_roads_and_crashes_over_http(village, tmp_path):

@@ -76,7 +76,7 @@ def test_later_crashes_test_the_ranking_and_never_change_it(village, tmp_path):
     village.build()
     first = village.crashes.screen(until="2024-05-01")
     assert (first.summary["days"], first.summary["later"]["crashes"]) == (92, 122)
-    assert "gaps of 29 days" in first.summary["notes"][0]
+    assert "unknown: 2024-02-01 to 2024-02-29." in first.summary["notes"][0]
     worst = first.segments.iloc[0]
     assert (worst["observed"], worst["volume"]) == (184, 900)
     assert worst["expected"] == pytest.approx(2 * 365, rel=0.05)

@@ -133,6 +133,14 @@ class Crashes:
         )
         absent = lacking(outlook.known, model.risk.when.terms(*known)[1])
         notes = [f"The forecast lacked {', '.join(absent)}."] if absent else []
+        if outlook.known.crashes["day"].max() > outlook.known.days[-1] + 1:
+            notes += outlook.known.notes[:1]
+        for name in weather or ():
+            if load.timeline.weather[name].isna().all():
+                notes.append(
+                    f"The graph has no readings of {name}, so its effect was not learnt: it is a "
+                    f"small guess, or none."
+                )
         if date_of(day_of(outlook.hours)[0]) <= model.card.last_day:
             notes.append(
                 "The model was trained on these days, so this is no test of it. See --until."

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from urbankg.config import CityConfig
 from urbankg.errors import InputError
-from urbankg.graphml.crashes.history import covered_days, of_mode, severities
+from urbankg.graphml.crashes.history import gap_notes, known_days, of_mode, severities
 from urbankg.graphml.crashes.roads import RoadSites
 from urbankg.graphml.crashes.screen import Priorities, backtest, screen_sites
 from urbankg.graphml.crashes.timeline import day_number, day_of
@@ -75,8 +75,11 @@ def screen_city(
     chosen, days = of_mode(crashes, mode), crashes["day"]
     used = (first <= numbers) & (numbers < last)
     roads, corners = RoadSites(graph, "RoadSegment"), RoadSites(graph, "Junction")
+    known = known_days(numbers[used]) if used.any() else numbers[used]
+    gaps = gap_notes(known, numbers[used]) if used.any() else []
+    used &= np.isin(numbers, known)
     on_roads = int(crashes["road"][used & chosen].count())
-    covered = covered_days(days[used]) if used.any() else 0
+    covered = len(known)
     if on_roads < MIN_CRASHES or covered < MIN_DAYS:
         raise InputError(
             f"There is too little history: {on_roads:,} crashes on the roads in {covered:,} "
@@ -104,7 +107,7 @@ def screen_city(
         **segments.attrs,
         "crashes": on_roads,
         "later": _later(segments, later) if later.any() else None,
-        "notes": _notes(crashes[used & chosen], covered, days[used], has_junctions),
+        "notes": gaps + _notes(crashes[used & chosen], has_junctions),
     }
     nodes = graph.nodes.iloc[corners.rows[: len(junctions)]]
     points = shapely.points(nodes[["longitude", "latitude"]].to_numpy())
@@ -157,10 +160,8 @@ def _later(segments: pd.DataFrame, later: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _notes(crashes: pd.DataFrame, covered: int, days: pd.Series, has_junctions: bool) -> list[str]:
+def _notes(crashes: pd.DataFrame, has_junctions: bool) -> list[str]:
     notes, unknown = [], severities(crashes)[1]
-    if missing := (days.max() - days.min()).days + 1 - covered:
-        notes.append(f"The feed has gaps of {missing:,} days in all, which count as unknown time.")
     if off := int(crashes["road"].isna().sum()):
         notes.append(f"Left out, as on no mapped road: {off:,} of the {len(crashes):,} crashes.")
     if unknown:

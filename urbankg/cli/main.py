@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import os
 import sys
 
 import typer
@@ -33,6 +34,8 @@ app.add_typer(export.app, name="export")
 
 
 def main() -> None:
+    # Idle OpenMP threads spin for long by default, which on a busy machine starves those at work.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

@@ -78,12 +78,11 @@ class Extractor:
         )
         self._quantity = (np.log1p(graph.value) - mean.to_numpy(float)) / spread.to_numpy(float)
 
-        edges = pd.concat(
-            pd.DataFrame(
-                np.column_stack(graph.matrix(name).nonzero()), columns=["start", "end"]
-            ).assign(relation=number, follow=not graph.schema.relations[name].symmetric)
-            for number, name in enumerate(alphabet.relations[1:], 1)
-        )
+        pairs = [np.column_stack(graph.matrix(name).nonzero()) for name in alphabet.relations]
+        edges = pd.DataFrame(np.concatenate(pairs), columns=["start", "end"])
+        edges["relation"] = np.arange(len(pairs)).repeat(list(map(len, pairs)))
+        symmetric = [name for name, kind in graph.schema.relations.items() if kind.symmetric]
+        edges["follow"] = ~np.isin(alphabet.relations, symmetric)[edges["relation"]]
         # No edge leads into a place, so that no walk can come back to a hidden one.
         edges = edges[graph.kind[edges["end"]] != "Place"]
         # Nor does the search go on to other things with a position, which may lie beyond GAMMA.
@@ -117,6 +116,7 @@ class Extractor:
             for name, nodes in (("IN_REGION", roots.region), ("HAS_CATEGORY", roots.category))
             if name in relations and (nodes >= 0).all()
         ]
+        parts.append((every[:0], every[:0], every[:0], np.zeros(0)))  # A root may have no edge.
         for kind in located_kinds(self._graph):
             root, node, metres = self._graph.near(roots, kind, GAMMA)
             order = np.lexsort((self._rank[node], metres, root))

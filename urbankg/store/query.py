@@ -111,12 +111,15 @@ def plain(value: Any) -> Any:
 
 
 def _text(path: Path) -> str:
-    """As `(Clark/Lake)-[HAS_SUBWAY_INFLOW]->(high inflow)`. A nameless node goes by its kind."""
-    names = [
-        f"({node.get('name') or str(node.get('uid', '')).split(':')[0]})" for node in path.nodes
-    ]
+    """As `(Clark/Lake)-[HAS_SUBWAY_INFLOW]->(high inflow)`."""
+    names = [f"({node.get('name') or _kind_and_time(node)})" for node in path.nodes]
     arrows = [
         f"-[{edge.type}]->" if edge.start_node == node else f"<-[{edge.type}]-"
         for node, edge in zip(path.nodes, path.relationships, strict=False)
     ]
     return names[0] + "".join(arrow + name for arrow, name in zip(arrows, names[1:], strict=True))
+
+
+def _kind_and_time(node: Node) -> str:
+    when = str(node.get("time") or node.get("date") or "")[:16]
+    return f"{str(node.get('uid', '')).split(':')[0]} {when}".strip()

@@ -49,6 +49,8 @@ def show_crash_card(card: dict[str, Any]) -> None:
     )
     if card["lacking"]:
         show(f"It lacked {', '.join(card['lacking'])}.")
+    for note in card["notes"]:
+        show(f"Note: {note}")
 
 
 def evaluate(

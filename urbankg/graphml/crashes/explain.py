@@ -165,7 +165,8 @@ def _by_time(
     yield (
         "weather",
         size["weather"],
-        "It has " + ", ".join(f"{n} {value:g} {units[n]}" for n, value in readings.items()),
+        "The hour's readings are "
+        + ", ".join(f"{n} {value:g} {units[n]}" for n, value in readings.items()),
         "WeatherReading / HAS_WEATHER_TYPE",
         f"MATCH path = (w:WeatherReading)-[:HAS_WEATHER_TYPE]->() WHERE "
         f"{time.timestamp() - 4 * 3600:.0f} "

@@ -41,12 +41,13 @@ class Outlook:
         hours = pd.date_range(_first_hour(start, timeline.timezone), periods=count, freq="h")
         known = timeline.between(-np.inf, day_of(hours)[0])
         require_history(known, f" before {hours[0]:%Y-%m-%d}")
-        last = known.crashes["day"].max()
-        if day_of(hours)[-1] > last + 7 * HORIZON_WEEKS:
+        last = known.days[-1]
+        limit = last + 7 * HORIZON_WEEKS + 1  # A clock change can push the last hour past midnight.
+        if day_of(hours)[-1] > limit:
             raise InputError(
-                f"A forecast reaches {HORIZON_WEEKS} weeks past the last crash before it, on "
-                f"{date_of(last)}: up to {date_of(last + 7 * HORIZON_WEEKS)}. Choose an earlier "
-                "start or fewer hours, or load later crashes."
+                f"{hours[-1]:%Y-%m-%d %H:%M} is too far ahead. A forecast reaches {HORIZON_WEEKS} "
+                f"weeks past the last whole day of crashes before it, {date_of(last)}: up to "
+                f"{date_of(limit)}. Name an earlier time, or load later crashes."
             )
         for name, value in supposed.items():
             if name not in WEATHER:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import label, uniform_filter1d
 
 from urbankg.errors import InputError, suggest
 from urbankg.text import words
@@ -13,6 +14,8 @@ SEVERITIES = ("fatal", "serious", "injury", "damage")
 MODES = ("all", "pedestrian", "cyclist", "motor")
 GAP_CRASHES = 12.0
 """A run of empty days is a gap in the feed if this many crashes would be expected in it."""
+THIN_CRASHES, THIN_SHARE = 60.0, 0.2
+"""So is a spell in which this many would be, and under this share of them is."""
 # The first that fits a severity's words counts. Single letters are those of the KABCO scale.
 _WORDS = {
     r"\b(no|not|non) ?(incapacitating|fatal|serious|severe)": "injury",
@@ -53,15 +56,40 @@ def of_mode(crashes: pd.DataFrame, mode: str) -> np.ndarray:
 
 
 def known_days(days: np.ndarray) -> np.ndarray:
-    """From the first of the crashes' day numbers to the last, less the gaps: unknown time."""
-    seen = np.unique(days)
-    empty = np.diff(seen) - 1
-    is_gap = np.zeros(len(empty), bool)
-    for _ in range(3):  # The rate is taken again without the gaps found.
-        is_gap = empty * len(days) / (len(seen) + empty[~is_gap].sum()) >= GAP_CRASHES
-    span = np.arange(seen[0], seen[-1] + 1)
-    return span[np.isin(span, seen) | ~np.append(is_gap, False)[np.searchsorted(seen, span) - 1]]
+    """From the first of the crashes' day numbers to the last, less the gaps: unknown time.
+
+    Gaps are long runs of empty days, stray records between those, and spells in which the feed
+    gives a small part of its usual crashes.
+    """
+    counts = np.bincount(days - days.min())
+    span = days.min() + np.arange(len(counts))
+    # The rate around a typical crash, which no length of gap can lower.
+    around = [
+        uniform_filter1d(part, 28, mode="constant") for part in (1.0 * counts, np.ones(len(counts)))
+    ]
+    rate = np.median((around[0] / around[1]).repeat(counts))
+    runs = label(counts == 0)[0]
+    spells = label((runs == 0) | (np.bincount(runs)[runs] * rate < GAP_CRASHES))[0]
+    crashes = np.bincount(spells, counts)
+    known = (spells > 0) & (crashes[spells] >= min(GAP_CRASHES, crashes.max()))
+    window = np.ones(int(np.ceil(THIN_CRASHES / rate)))
+    if known.sum() < len(window):
+        return span[known]
+    thin = np.convolve(counts[known], window, "valid") < THIN_SHARE * rate * len(window)
+    return span[known][np.convolve(thin, window) == 0]
 
 
-def covered_days(days: pd.Series) -> int:
-    return len(known_days(days.to_numpy("datetime64[D]").astype(int)))
+def gap_notes(known: np.ndarray, days: np.ndarray) -> list[str]:
+    """Names the days, among the span of the crashes' `days`, that are not `known`."""
+    lost = np.setdiff1d(np.arange(days.min(), days.max() + 1), known).astype("datetime64[D]")
+    runs = np.split(lost, np.flatnonzero(np.diff(lost).astype(int) > 1) + 1)
+    if not len(lost):
+        return []
+    named = [
+        f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0])
+        for run in sorted(runs, key=len)[::-1][:3]
+    ]
+    return [
+        f"The feed is empty, thin or cut off on {len(lost):,} of its days, which count as unknown: "
+        f"{', '.join(named)}{', ...' * (len(runs) > 3)}."
+    ]

@@ -26,6 +26,7 @@ class CrashCard:
     """On the last days of the history, by a model that was fitted without them."""
     lacking: list[str]
     """The inputs that the graph did not have."""
+    notes: list[str]
     path_weights: dict[str, float]
     """The mean size of what each relation path contributes, over the regions."""
     node_weights: dict[str, float]

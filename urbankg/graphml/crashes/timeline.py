@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from urbankg.errors import InputError
-from urbankg.graphml.crashes.history import known_days
+from urbankg.graphml.crashes.history import gap_notes, known_days
 
 WEATHER = ("temperature", "precipitation", "wind", "visibility")
 
@@ -57,6 +57,8 @@ class Timeline:
     """Names by day."""
     flows: pd.DataFrame
     """By day, the mean count at a station (`transit`) and in a zone (`people`)."""
+    untimed: int = 0
+    """How many crashes had no time of day, and were given that of another."""
 
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame], regions: pd.Series, timezone: str) -> "Timeline":
@@ -73,13 +75,15 @@ class Timeline:
             tables[n] for n in ("crashes", "weather", "holidays", "flows")
         )
         region = pd.Index(regions).get_indexer(crashes["region"])
+        when, untimed = _with_times_of_day(times(crashes))
         return cls(
             timezone,
             len(regions),
-            pd.DataFrame({"time": times(crashes), "day": day_of(times(crashes)), "region": region}),
+            pd.DataFrame({"time": when, "day": day_of(times(crashes)), "region": region}),
             weather[list(WEATHER)].astype(float).groupby(times(weather)).mean(),
             holidays["name"].groupby(days(holidays)).first(),
             flows[["transit", "people"]].astype(float).groupby(days(flows)).mean(),
+            untimed,
         )
 
     def between(self, first: float, end: float) -> "Timeline":
@@ -94,6 +98,11 @@ class Timeline:
         days, hour = known_days(self.crashes["day"].to_numpy()), self.crashes["time"].dt.hour
         later = np.sum(hour > hour[self.crashes["day"] == days[-1]].max()) / len(days)
         return days[:-1] if later > 3 else days
+
+    @property
+    def notes(self) -> list[str]:
+        untimed = f"{self.untimed:,} crashes at 00:00 are taken to have no time of day."
+        return gap_notes(self.days, self.crashes["day"].to_numpy()) + [untimed] * bool(self.untimed)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -120,6 +129,25 @@ class Timeline:
         """The hour of a working day, 0 to 23, or of a weekend or holiday, 24 to 47."""
         rest = (hours.dayofweek >= 5) | np.isin(day_of(hours), self.holidays.index)
         return 24 * rest + hours.hour.to_numpy()
+
+
+def _with_times_of_day(times: pd.DatetimeIndex) -> tuple[pd.DatetimeIndex, int]:
+    """Where 00:00 is far commoner than any other time, it stands for an unknown one."""
+    wall = times.tz_localize(None)
+    clock = (wall - wall.normalize()).to_numpy()
+    untimed = clock == np.timedelta64(0)
+    commonest = np.unique(clock[~untimed], return_counts=True)[1].max(initial=0)
+    if untimed.sum() <= max(2 * commonest, 0.03 * len(times), 5):
+        return times, 0
+    if untimed.mean() > 0.8:
+        raise InputError(
+            f"{untimed.mean():.0%} of the crashes are at 00:00, so they seem to have no time of "
+            f"day, "
+            "which an hourly forecast needs. Map its column as `time` or `hour`, and build. "
+            "`urbankg crashes screen` needs only dates."
+        )
+    borrowed = np.random.default_rng(0).choice(clock[~untimed], len(times))
+    return times + pd.to_timedelta(borrowed * untimed), int(untimed.sum())
 
 
 def _tally(row: np.ndarray, column: np.ndarray, rows: int, columns: int) -> np.ndarray:

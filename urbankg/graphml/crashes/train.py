@@ -78,6 +78,7 @@ def train_crashes(
             "alerts_an_hour": float((chance >= threshold).sum() / len(hours)),
         },
         lacking=lacking(timeline, conditions),
+        notes=timeline.notes,
         path_weights=_largest_first(
             pd.DataFrame(prior.contributions.T).groupby(names).sum().abs().mean(axis=1)
         ),

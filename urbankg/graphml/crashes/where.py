@@ -76,13 +76,12 @@ def fit_where(
 
     # The graph's tilt: a ridge regression for each slot, without the region's district.
     excess, prior_tilt = seen / expected.clip(min=1e-9) - 1, np.zeros(seen.shape)
+    table = table - np.average(table, axis=0, weights=weight)
     for held in folds == np.unique(folds)[:, None]:
-        known, mass = table[~held] - np.average(table, axis=0, weights=weight), weight[~held]
-        gram = known.T * mass @ known + TILT_RIDGE * (mass.mean() + 100) * np.eye(table.shape[1])
+        known, mass = table[~held], weight[~held]
+        gram = known.T * mass @ known + TILT_RIDGE * (weight.mean() + 100) * np.eye(table.shape[1])
         slopes = np.linalg.solve(gram, known.T * mass @ excess[:, ~held].T)
-        prior_tilt[:, held] = (
-            (table[held] - np.average(table, axis=0, weights=weight)) @ slopes
-        ).T.clip(-0.7, 0.7)
+        prior_tilt[:, held] = (table[held] @ slopes).T.clip(-0.7, 0.7)
     own = np.log((seen + TILT_PRIOR) / (expected * np.exp(prior_tilt) + TILT_PRIOR))
     return Where(prior, np.array([strength]), neighbours, prior_tilt, prior_tilt + own)
 

@@ -7,6 +7,7 @@ those places exceed, at that hour, what their categories would lead one to expec
 """
 
 import numpy as np
+import pandas as pd
 from scipy import ndimage, optimize, sparse
 from scipy.special import log_softmax
 
@@ -21,7 +22,7 @@ SHARP = 300.0
 FITTED_PLACES = 4_000
 
 
-def visits_by_hour(view: View) -> np.ndarray:
+def _visits_by_hour(view: View) -> np.ndarray:
     """(nodes, 24)"""
     hours, counts = view.graph.nodes["hours"].dropna(), np.zeros((view.graph.size, 24))
     counts[hours.index] = np.reshape(hours.tolist(), (-1, 24))
@@ -30,7 +31,7 @@ def visits_by_hour(view: View) -> np.ndarray:
 
 class Hours:
     def __init__(self, view: View, counts: np.ndarray) -> None:
-        self._graph = graph = view.graph
+        self._view, self._counts, graph = view, counts, view.graph
         # By the square root of its visits, so that an airport does not speak for its whole street.
         self._seen = seen = counts / np.sqrt(counts.sum(axis=1, keepdims=True)).clip(min=1)
         self._city = city = (_smoothed(seen.sum(axis=0)) + 1) / (seen.sum() + 24)
@@ -59,7 +60,7 @@ class Hours:
     @classmethod
     def of(cls, view: View) -> "Hours | None":
         """None unless enough visits have times."""
-        counts = visits_by_hour(view)
+        counts = _visits_by_hour(view)
         return cls(view, counts) if counts.sum() >= MIN_VISITS else None
 
     def __call__(self, roots: Roots) -> np.ndarray:
@@ -67,9 +68,25 @@ class Hours:
         logs = np.log(self.usual[roots.category]) + self._log_ratios(roots) @ self._powers
         return np.exp(log_softmax(logs, axis=1))
 
+    def ranges(self, stores: pd.DataFrame) -> np.ndarray:
+        """(2, 24): from an hour's log score to the ends of its 80% range.
+
+        `stores` have a `uid`, their `actual` visits, and a `score` from a model that had not seen
+        them.
+        """
+        rows = pd.Index(self._view.graph.uid).get_indexer(stores.get("uid", []))
+        timed = (rows >= 0) & self._counts[rows].any(axis=1)
+        if not timed.any():
+            return np.full((2, 24), np.nan)
+        counts, stores = self._counts[rows[timed]], stores[timed]
+        actual = stores[["actual"]].to_numpy() * counts / counts.sum(axis=1, keepdims=True)
+        expected = stores[["score"]].to_numpy() * self(self._view.stores(rows[timed]))
+        low, high = np.quantile(np.log1p(actual) - np.log1p(expected), [0.1, 0.9], axis=0)
+        return np.stack([low.clip(max=0), high.clip(min=0)])
+
     def _log_ratios(self, roots: Roots) -> np.ndarray:
         """(roots, 24, the chain and each radius)"""
-        root, place, metres = self._graph.near(roots, "Place", RADII[-1])
+        root, place, metres = self._view.graph.near(roots, "Place", RADII[-1])
         chain = sparse.diags_array((roots.brand >= 0).astype(float)) @ self._branches[roots.brand]
         groups = [chain - chain * roots.hidden]
         groups += [links(root[metres <= r], place[metres <= r], roots.hidden.shape) for r in RADII]

@@ -13,10 +13,10 @@ from urbankg.graphml.openings.judge import OpeningsJudge
 from urbankg.graphml.openings.model import OpeningsModel
 from urbankg.graphml.sites.evidence import FindPaths, path_node, reason_for, scope_of
 from urbankg.graphml.sites.features import CHUNK
-from urbankg.graphml.sites.hours import MIN_VISITS, Hours, visits_by_hour
+from urbankg.graphml.sites.hours import MIN_VISITS, Hours
 from urbankg.graphml.sites.judge import Judge, SiteJudge, following
-from urbankg.graphml.sites.results import Comparable, Explanation, NetworkTerm, WeightedNode
-from urbankg.graphml.sites.similar import Similar
+from urbankg.graphml.sites.results import Explanation, NetworkTerm, WeightedNode
+from urbankg.graphml.sites.similar import Comparables
 from urbankg.graphml.sites.trained import Trained, region_map
 from urbankg.graphml.sites.view import View, find_node
 from urbankg.graphml.snapshot import Snapshot
@@ -232,31 +232,9 @@ class Predictor:
         uids = self.regions["uid"].to_numpy()
         return points.assign(region=uids[found], region_id=self.map.ids[found])[found >= 0]
 
-    def _compare(
-        self, surroundings: np.ndarray, sites: pd.DataFrame
-    ) -> tuple[list[list[Comparable]], np.ndarray]:
-        if self._examples is None:
-            return [[] for _ in surroundings], np.ones(len(surroundings), bool)
-        similar, stores = self._examples
-        nearest, unusual = similar(surroundings)
-        if "size" in sites:
-            known = self._stores["size"]
-            unusual |= ((sites["size"] < known.min()) | (sites["size"] > known.max())).to_numpy()
-        return [[stores[position] for position in row] for row in nearest], unusual
-
     @cached_property
-    def _examples(self) -> tuple[Similar, list[Comparable]] | None:
-        """The stores that the model learnt from, or else all the category's."""
-        view = self._view
-        rows = np.flatnonzero(view.is_example if view.is_example.any() else view.is_store)
-        if not len(rows):
-            return None
-        nodes = view.graph.nodes.iloc[rows].assign(value=np.expm1(view.labels[rows]).round(6))
-        table = nodes[["uid", "name", "longitude", "latitude", "value"]]
-        stores = [
-            Comparable(*row) for row in table.astype(object).where(table.notna(), None).values
-        ]
-        return Similar(self._judge.surroundings(view.stores(rows))), stores
+    def _compare(self) -> Comparables:
+        return Comparables(self._view, self._judge.surroundings)
 
     def _share(self, roots: Roots, hour: int | None) -> np.ndarray:
         if hour is None:
@@ -276,18 +254,8 @@ class Predictor:
 
     @cached_property
     def _hour_ranges(self) -> np.ndarray:
-        """(2, 24): from the errors, hour by hour, on stores that the model had not seen."""
         assert self._hours
-        view, counts = self._view, visits_by_hour(self._view)
-        rows = pd.Index(view.graph.uid).get_indexer(self._stores["uid"])
-        timed = (rows >= 0) & counts[rows].any(axis=1)
-        if not timed.any():
-            return np.full((2, 24), np.nan)
-        rows, stores = rows[timed], self._stores[timed]
-        actual = stores[["actual"]].to_numpy() * counts[rows] / counts[rows].sum(1, keepdims=True)
-        expected = stores[["score"]].to_numpy() * self._hours(view.stores(rows))
-        low, high = np.quantile(np.log1p(actual) - np.log1p(expected), [0.1, 0.9], axis=0)
-        return np.stack([low.clip(max=0), high.clip(min=0)])
+        return self._hours.ranges(self._stores)
 
     @cached_property
     def _market(self) -> tuple[View, WhatIf]:

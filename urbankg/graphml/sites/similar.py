@@ -1,6 +1,13 @@
 """The existing stores whose surroundings are most like a site's, and whether any is."""
 
+from collections.abc import Callable
+
 import numpy as np
+import pandas as pd
+
+from urbankg.graphml.graph import Roots
+from urbankg.graphml.sites.results import Comparable
+from urbankg.graphml.sites.view import View
 
 LISTED = 3
 USUAL_SHARE, SLACK = 0.98, 1.1
@@ -22,6 +29,31 @@ class Similar:
         distances = _distances(sites, self._stores)
         nearest = np.argsort(distances, axis=1, kind="stable")[:, :LISTED]
         return nearest, np.take_along_axis(distances, nearest, axis=1).mean(axis=1) > self._limit
+
+
+class Comparables:
+    """Among the stores that a model learnt from, or else all the category's."""
+
+    def __init__(self, view: View, surroundings: Callable[[Roots], np.ndarray]) -> None:
+        rows = np.flatnonzero(view.is_example if view.is_example.any() else view.is_store)
+        nodes = view.graph.nodes.iloc[rows]
+        table = nodes[["uid", "name", "longitude", "latitude", view.column]]
+        self._stores = [
+            Comparable(*row) for row in table.astype(object).where(table.notna(), None).to_numpy()
+        ]
+        self._sizes = nodes["size"].min(), nodes["size"].max()
+        self._similar = Similar(surroundings(view.stores(rows))) if len(rows) else None
+
+    def __call__(
+        self, surroundings: np.ndarray, sites: pd.DataFrame
+    ) -> tuple[list[list[Comparable]], np.ndarray]:
+        """Each site's nearest stores, and whether it or its `size` is unusual."""
+        if not self._similar:
+            return [[] for _ in surroundings], np.ones(len(surroundings), bool)
+        nearest, unusual = self._similar(surroundings)
+        size = sites.reindex(columns=["size"])["size"].to_numpy(float)
+        unusual |= (size < self._sizes[0]) | (size > self._sizes[1])
+        return [[self._stores[position] for position in row] for row in nearest], unusual
 
 
 def _distances(points: np.ndarray, stores: np.ndarray) -> np.ndarray:
