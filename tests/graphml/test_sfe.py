@@ -7,7 +7,7 @@ import pytest
 from urbankg.graphml.cypher import paths_query
 from urbankg.graphml.graph import Graph
 from urbankg.graphml.sfe import STRONG, PathFeatures
-from urbankg.graphml.sites.evidence import scope_of
+from urbankg.graphml.sites.explain import scope_of
 from urbankg.graphml.sites.features import Featuriser
 
 

@@ -168,7 +168,8 @@ def test_a_source_of_events_can_be_removed_alone(village, neo4j):
     add_source(village.file, "crashes.csv", crashes(range(3)), 'kind = "crashes"')
     village.build()
     village.file.write_text(text)
-    assert village.remove_source("crashes") == 4
+    holidays = one(village, "MATCH (h:Holiday) RETURN count(h)")
+    assert village.remove_source("crashes") == 4 + holidays
     assert (live(neo4j), one(village, "MATCH (n:Closed) RETURN count(n)")) == (before, 0)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from urbankg.cli.terminal import show
 
 if TYPE_CHECKING:
-    from urbankg.graphml.sites.results import Reason
+    from urbankg.graphml.reasons import Reason
 
 
 def factor(contribution: float) -> str:

@@ -13,10 +13,17 @@ from urbankg.graphml.crashes.when import CONDITIONS
 from urbankg.graphml.crashes.where import SHORT_DAYS
 from urbankg.graphml.cypher import SHOWN, Scope, literal
 from urbankg.graphml.graph import Graph, Roots
+from urbankg.graphml.reasons import (
+    FindPaths,
+    Reason,
+    Term,
+    WeightedNode,
+    path_node,
+    reason_for,
+    reason_with,
+)
 from urbankg.graphml.sentences import sentence
 from urbankg.graphml.sfe import PathFeatures
-from urbankg.graphml.sites.evidence import FindPaths, path_node, reason_for, reason_with
-from urbankg.graphml.sites.results import Reason, Term, WeightedNode
 from urbankg.graphml.topics import kind_topic, leading_topics
 
 Told = tuple[str, float, str, str, str]
@@ -151,7 +158,9 @@ def _by_time(
         f"{time:%A}s at {time:%H}:00 have {np.exp(terms['hour']):.2f} times the crashes of an "
         f"average hour",
         path,
-        _crashes("(:Region)", first, end, f"{at_hour} AND c.time.dayOfWeek = {time.dayofweek + 1}"),
+        _crashes(
+            "(:Region)", first, end, f"{at_hour} AND c.time.dayOfWeek = {time.day_of_week + 1}"
+        ),
     )
     yield (
         "the region's own hours",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from urbankg.graphml.metrics import Estimate
-from urbankg.graphml.sites.results import Reason, WeightedNode
+from urbankg.graphml.reasons import Reason, WeightedNode
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from urbankg.graphml.crashes.timeline import Timeline
-from urbankg.graphml.crashes.when import When
+from urbankg.graphml.crashes.when import When, hour_of_week
 from urbankg.graphml.crashes.where import Where
 
 
@@ -45,7 +45,7 @@ def smoothed_rate(timeline: Timeline, hours: pd.DatetimeIndex) -> np.ndarray:
     """The baseline: each region's count, times the city's hour-of-week profile, as
     probabilities."""
     past = timeline.hours(timeline.days)
-    slot, slots = (24 * times.dayofweek + times.hour for times in (past, hours))
+    slot, slots = hour_of_week(past), hour_of_week(hours)
     crashes = np.bincount(slot[timeline.by_hour(past)[0]], minlength=168)
     profile = (crashes + 1) / (np.bincount(slot, minlength=168) + len(past) / max(crashes.sum(), 1))
     counts = timeline.counts.sum(axis=0) + 0.5

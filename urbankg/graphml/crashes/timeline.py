@@ -127,7 +127,7 @@ class Timeline:
 
     def slots(self, hours: pd.DatetimeIndex) -> np.ndarray:
         """The hour of a working day, 0 to 23, or of a weekend or holiday, 24 to 47."""
-        rest = (hours.dayofweek >= 5) | np.isin(day_of(hours), self.holidays.index)
+        rest = (hours.day_of_week >= 5) | np.isin(day_of(hours), self.holidays.index)
         return 24 * rest + hours.hour.to_numpy()
 
 

@@ -16,6 +16,7 @@ from urbankg.graphml.crashes.timeline import Timeline, date_of, day_of, faded
 from urbankg.graphml.crashes.when import CONDITIONS, fit_when
 from urbankg.graphml.crashes.where import LONG_DAYS, fit_where
 from urbankg.graphml.cypher import relation_path
+from urbankg.graphml.reasons import largest_first
 from urbankg.graphml.snapshot import Snapshot
 from urbankg.graphml.training import best_device
 from urbankg.progress import Progress
@@ -79,11 +80,11 @@ def train_crashes(
         },
         lacking=lacking(timeline, conditions),
         notes=timeline.notes,
-        path_weights=_largest_first(
+        path_weights=largest_first(
             pd.DataFrame(prior.contributions.T).groupby(names).sum().abs().mean(axis=1)
         ),
-        node_weights=_largest_first(pd.Series(prior.node_weights[present]).groupby(kinds).mean()),
-        time_weights=_largest_first(terms.T.groupby(topics).sum().abs().mean(axis=1)),
+        node_weights=largest_first(pd.Series(prior.node_weights[present]).groupby(kinds).mean()),
+        time_weights=largest_first(terms.T.groupby(topics).sum().abs().mean(axis=1)),
     )
     heavy = [
         [
@@ -107,7 +108,3 @@ def _apart(expected: np.ndarray, counts: np.ndarray) -> float:
         return float(-np.expm1(-factor * scaled).sum(dtype=float) - hits)
 
     return brentq(excess, 0, 1, xtol=1e-4) if excess(1) > 0 else 1.0
-
-
-def _largest_first(weights: pd.Series) -> dict[str, float]:
-    return weights.astype(float).sort_values(ascending=False).round(4).to_dict()

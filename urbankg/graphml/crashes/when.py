@@ -43,7 +43,7 @@ _START = np.array([start for _, start in CONDITIONS.values()])
 
 
 def hour_of_week(hours: pd.DatetimeIndex) -> np.ndarray:
-    return (24 * hours.dayofweek + hours.hour).to_numpy()
+    return (24 * hours.day_of_week + hours.hour).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ def _calendar(
         "eve": 1.0 * (eve & ~today),
         "after": 1.0 * (after & ~today),
         "bridge": 1.0
-        * (~today & ((after & (hours.dayofweek == 4)) | (eve & (hours.dayofweek == 0)))),
+        * (~today & ((after & (hours.day_of_week == 4)) | (eve & (hours.day_of_week == 0)))),
         "year_end": 1.0 * has_christmas * ((hours.month == 12) & (hours.day >= 24)),
     }
 

@@ -8,8 +8,8 @@ from scipy import sparse
 from urbankg.graphml.graph import Roots
 from urbankg.graphml.openings.columns import COLUMNS, SCOPES, Column
 from urbankg.graphml.openings.features import FAR, Features
+from urbankg.graphml.reasons import Term
 from urbankg.graphml.sentences import sentence
-from urbankg.graphml.sites.results import Term
 from urbankg.graphml.topics import kind_topic, leading_topics
 from urbankg.graphml.vocabulary import Feature, Route, Tail
 

@@ -5,9 +5,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from urbankg.graphml.cypher import Scope
+from urbankg.graphml.graph import Roots
+from urbankg.graphml.reasons import Term
 from urbankg.graphml.sentences import sentence
 from urbankg.graphml.sites.manual import PRICE_METRES
-from urbankg.graphml.sites.results import Term
 from urbankg.graphml.sites.view import View
 from urbankg.graphml.topics import kind_topic, leading_topics
 from urbankg.graphml.vocabulary import Feature, Route, Step, Tail
@@ -28,6 +30,13 @@ _EVIDENCE = {
     "category_popularity": Feature(_in_region("Place", alike=True), "typical"),
     "function": Feature(_in_region("Place")),
 }
+
+
+def scope_of(view: View, root: Roots, longitude: float, latitude: float) -> Scope:
+    graph, holdout = view.graph, view.holdout
+    hidden = [*graph.uid[root.hidden.indices], *(holdout.namesakes["uid"] if holdout else [])]
+    region, category = graph.uid[root.region[0]], graph.uid[root.category[0]]
+    return Scope(longitude, latitude, [region], category, hidden, holdout.uid if holdout else None)
 
 
 class Explainer:

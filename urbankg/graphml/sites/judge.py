@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from urbankg.graphml.graph import Roots
+from urbankg.graphml.reasons import Term
 from urbankg.graphml.sites.explain import Explainer
 from urbankg.graphml.sites.features import Featuriser, Inputs
 from urbankg.graphml.sites.lessons import MIN_STORES
 from urbankg.graphml.sites.level import Stores
 from urbankg.graphml.sites.model import SiteModel
-from urbankg.graphml.sites.results import Term
 from urbankg.graphml.sites.view import View
 
 NETWORK_REASONS, NETWORK_NODES = 3, 5

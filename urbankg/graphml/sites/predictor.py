@@ -11,11 +11,12 @@ from urbankg.errors import InputError, NotReadyError, suggest
 from urbankg.graphml.graph import Roots
 from urbankg.graphml.openings.judge import OpeningsJudge
 from urbankg.graphml.openings.model import OpeningsModel
-from urbankg.graphml.sites.evidence import FindPaths, path_node, reason_for, scope_of
+from urbankg.graphml.reasons import FindPaths, WeightedNode, path_node, reason_for
+from urbankg.graphml.sites.explain import scope_of
 from urbankg.graphml.sites.features import CHUNK
 from urbankg.graphml.sites.hours import MIN_VISITS, Hours
 from urbankg.graphml.sites.judge import Judge, SiteJudge, following
-from urbankg.graphml.sites.results import Explanation, NetworkTerm, WeightedNode
+from urbankg.graphml.sites.results import Explanation, NetworkTerm
 from urbankg.graphml.sites.similar import Comparables
 from urbankg.graphml.sites.trained import Trained, region_map
 from urbankg.graphml.sites.view import View, find_node

@@ -1,9 +1,9 @@
 """What the site model hands to its users. Amounts are on the scale of the source's own column."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from urbankg.graphml.vocabulary import Feature
+from urbankg.graphml.reasons import Reason, WeightedNode
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,6 @@ class ModelCard:
     """The s-GGNN's mean weight on each kind of node."""
 
 
-class Term(NamedTuple):
-    """A reason, before its paths are looked up."""
-
-    topic: str
-    contribution: float
-    sentence: str
-    feature: Feature
-    regions: list[str] | None = None
-    """The uids of the regions that its paths start from, if not the site's own."""
-
-
 @dataclass(frozen=True)
 class Comparable:
     """An existing store whose surroundings are like a site's."""
@@ -63,43 +52,6 @@ class Comparable:
     def __str__(self) -> str:
         value = "" if self.value is None else f": {self.value:,.0f}"
         return f"{self.name or self.uid} at {self.longitude:.5f}, {self.latitude:.5f}{value}"
-
-
-@dataclass(frozen=True)
-class PathNode:
-    uid: str
-    kind: str
-    name: str | None
-    longitude: float | None
-    latitude: float | None
-    value: float | None
-    """Its quantity, such as visits, entries a day or price."""
-
-
-@dataclass(frozen=True)
-class GraphPath:
-    text: str
-    nodes: list[PathNode]
-    relationships: list[str]
-
-
-@dataclass(frozen=True)
-class Reason:
-    topic: str
-    contribution: float
-    """On the log scale, from all the model's inputs on this topic."""
-    sentence: str
-    """The input that contributed most, in plain words."""
-    relation_path: str
-    paths: list[GraphPath]
-    cypher: str
-    """Returns `paths`; without its LIMIT, every path behind the sentence."""
-
-
-@dataclass(frozen=True)
-class WeightedNode:
-    node: PathNode
-    weight: float
 
 
 @dataclass(frozen=True)

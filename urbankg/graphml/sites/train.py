@@ -12,6 +12,7 @@ from urbankg.graphml.cypher import relation_path
 from urbankg.graphml.graph import Graph, Roots
 from urbankg.graphml.metrics import spearman
 from urbankg.graphml.openings.fit import fit_openings
+from urbankg.graphml.reasons import largest_first
 from urbankg.graphml.sites.features import Featuriser
 from urbankg.graphml.sites.fit import Fitted, borrow, fit_sites
 from urbankg.graphml.sites.judge import median_error
@@ -161,13 +162,10 @@ def weight_tables(view: View, fitted: Fitted) -> dict[str, dict[str, float]]:
     by_path = pd.DataFrame([*terms.columns.T, terms.network]).groupby([*names, "network"]).sum()
     present = inputs.nodes >= 0
     gates = pd.Series(model.effect.network_weights(inputs.scaled(model.scale))[1][present])
-    tables = {
-        "path_weights": by_path.abs().mean(axis="columns"),
-        "node_weights": gates.groupby(view.graph.kind[inputs.nodes[present]]).mean(),
-    }
+    by_kind = gates.groupby(view.graph.kind[inputs.nodes[present]]).mean()
     return {
-        name: weights.astype(float).sort_values(ascending=False).round(4).to_dict()
-        for name, weights in tables.items()
+        "path_weights": largest_first(by_path.abs().mean(axis="columns")),
+        "node_weights": largest_first(by_kind),
     }
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from urbankg.graphml.graph import links
+from urbankg.graphml.reasons import FindPaths, reason_for
 from urbankg.graphml.sites.evaluation.splits import Split
-from urbankg.graphml.sites.evidence import FindPaths, reason_for, scope_of
+from urbankg.graphml.sites.explain import scope_of
 from urbankg.graphml.sites.hours import Hours
 from urbankg.graphml.sites.judge import SiteJudge
 from urbankg.graphml.sites.model import SiteModel

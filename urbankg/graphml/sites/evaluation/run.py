@@ -9,6 +9,7 @@ import pandas as pd
 
 from urbankg.errors import InputError
 from urbankg.graphml.metrics import Bootstrap, spearman
+from urbankg.graphml.reasons import FindPaths, largest_first
 from urbankg.graphml.sites.evaluation.baselines import NO_GRAPH, paper_baselines, simple_baselines
 from urbankg.graphml.sites.evaluation.checks import by_hour, deletions
 from urbankg.graphml.sites.evaluation.results import Evaluation, Faithfulness, HourScores, Row
@@ -20,7 +21,6 @@ from urbankg.graphml.sites.evaluation.studies import (
     curve_shares,
     transfer,
 )
-from urbankg.graphml.sites.evidence import FindPaths
 from urbankg.graphml.sites.fit import Fitted, fit_sites
 from urbankg.graphml.sites.presets import PRESETS
 from urbankg.graphml.sites.train import Training, weight_tables
@@ -187,4 +187,4 @@ def _hour_scores(stores: pd.DataFrame) -> HourScores | None:
 
 
 def _mean(tables: list[dict[str, float]]) -> dict[str, float]:
-    return pd.DataFrame(tables).mean().sort_values(ascending=False).round(4).to_dict()
+    return largest_first(pd.DataFrame(tables).mean())

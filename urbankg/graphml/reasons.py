@@ -1,25 +1,65 @@
-"""Backs a term of an explanation with its paths in the graph, and the Cypher that returns them."""
+"""A model's reasons, each backed by its paths in the graph and the Cypher that returns them."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from urbankg.graphml.cypher import Scope, paths_query, relation_path
-from urbankg.graphml.graph import Graph, Roots
-from urbankg.graphml.sites.results import GraphPath, PathNode, Reason, Term
-from urbankg.graphml.sites.view import View
+from urbankg.graphml.graph import Graph
+from urbankg.graphml.vocabulary import Feature
 
 FindPaths = Callable[[str], list[dict[str, Any]]]
 """Runs Cypher, and returns the paths as `store.query.plain` gives them."""
 
 
-def scope_of(view: View, root: Roots, longitude: float, latitude: float) -> Scope:
-    graph, holdout = view.graph, view.holdout
-    hidden = [*graph.uid[root.hidden.indices], *(holdout.namesakes["uid"] if holdout else [])]
-    region, category = graph.uid[root.region[0]], graph.uid[root.category[0]]
-    return Scope(longitude, latitude, [region], category, hidden, holdout.uid if holdout else None)
+class Term(NamedTuple):
+    """A reason, before its paths are looked up."""
+
+    topic: str
+    contribution: float
+    sentence: str
+    feature: Feature
+    regions: list[str] | None = None
+    """The uids of the regions that its paths start from, if not the site's own."""
+
+
+@dataclass(frozen=True)
+class PathNode:
+    uid: str
+    kind: str
+    name: str | None
+    longitude: float | None
+    latitude: float | None
+    value: float | None
+    """Its quantity, such as visits, entries a day or price."""
+
+
+@dataclass(frozen=True)
+class GraphPath:
+    text: str
+    nodes: list[PathNode]
+    relationships: list[str]
+
+
+@dataclass(frozen=True)
+class Reason:
+    topic: str
+    contribution: float
+    """On the log scale, from all the model's inputs on this topic."""
+    sentence: str
+    """The input that contributed most, in plain words."""
+    relation_path: str
+    paths: list[GraphPath]
+    cypher: str
+    """Returns `paths`; without its LIMIT, every path behind the sentence."""
+
+
+@dataclass(frozen=True)
+class WeightedNode:
+    node: PathNode
+    weight: float
 
 
 def reason_for(graph: Graph, term: Term, scope: Scope, find: FindPaths) -> Reason:
@@ -65,3 +105,8 @@ def path_node(graph: Graph, row: int) -> PathNode:
     parts = (graph.nodes[name].iat[row] for name in ("name", "longitude", "latitude", "value"))
     name, longitude, latitude, value = (None if pd.isna(part) else part for part in parts)
     return PathNode(graph.uid[row], graph.kind[row], name, longitude, latitude, value)
+
+
+def largest_first(weights: pd.Series) -> dict[str, float]:
+    """A table of weights, as a model's card holds it."""
+    return weights.astype(float).sort_values(ascending=False).round(4).to_dict()
