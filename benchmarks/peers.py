@@ -119,7 +119,7 @@ def merge_in_batches(database: Database, facts: Facts) -> None:
 
 def writing(city: City) -> None:
     schema = load_schema()
-    files = Inputs(city.config, FILE.parent, schema, Path(), ()).files(city.config.sources)
+    files = Inputs(city.config, FILE.parent, schema, city.workspace, ()).files(city.config.sources)
     facts = prepare(city.config, files, schema, Ground(), silent).facts
 
     def in_new_server(write: Callable[[Database], None]) -> tuple[float, object]:

@@ -19,6 +19,7 @@ from urbankg.ingest.inputs import Inputs
 from urbankg.ingest.pipeline import Ground, prepare
 from urbankg.ontology.cache import load_schema
 from urbankg.progress import silent
+from urbankg.workspace import Workspace
 
 COMMAND = str(Path(sys.executable).with_name("urbankg"))
 
@@ -89,7 +90,7 @@ def prepared(folder):
     """The facts of the city in `folder`, without a graph."""
     config = load_config(folder / "city.toml")
     schema = load_schema(folder / config.ontology if config.ontology else None)
-    files = Inputs(config, folder, schema, folder / "downloads", ()).files(config.sources)
+    files = Inputs(config, folder, schema, Workspace(folder / ".urbankg"), ()).files(config.sources)
     return prepare(config, files, schema, Ground(), silent)
 
 

@@ -11,6 +11,7 @@ from urbankg.ingest.inputs import Inputs
 from urbankg.ingest.pipeline import Ground, prepare
 from urbankg.ontology.cache import load_schema
 from urbankg.progress import silent
+from urbankg.workspace import Workspace
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -20,7 +21,7 @@ def test_every_row_is_accounted_for_and_regions_cover_the_land(
     real_data, tmp_path, name, square_km
 ):
     config, schema = load_config(EXAMPLES / name / "city.toml"), load_schema()
-    files = Inputs(config, EXAMPLES / name, schema, tmp_path, ()).files(config.sources)
+    files = Inputs(config, EXAMPLES / name, schema, Workspace(tmp_path), ()).files(config.sources)
     result = prepare(config, files, schema, Ground(), silent)
     for source in result.sources:
         assert source.read == source.kept + sum(source.rejected.values())

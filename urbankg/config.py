@@ -15,7 +15,7 @@ from urbankg.schedule import parse_schedule
 
 Kind = Literal[
     "boundary", "regions", "roads", "places", "visits", "stations", "gtfs", "flows", "prices",
-    "weather", "crashes", "census", "things", "osm", "wikidata", "conceptnet",
+    "weather", "crashes", "census", "imagery", "things", "osm", "wikidata", "conceptnet",
 ]  # fmt: skip
 _OSM_PARTS = ("roads", "places", "stations")
 
@@ -109,6 +109,8 @@ class Source(_Section):
             raise ValueError(
                 "visits need a `path`: a download would leave people's traces on disk."
             )
+        if self.kind == "imagery" and (self.url or self.schedule):
+            raise ValueError("imagery needs a `path`, and is refreshed by `urbankg imagery infer`.")
         if (self.kind == "things") != (self.owl_class is not None):
             raise ValueError('`class` and kind = "things" go together.')
         return self

@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 
 from urbankg.api.crashes import crashes_router
+from urbankg.api.imagery import UPLOAD_LIMITS, imagery_router
 from urbankg.api.jobs import jobs_router
 from urbankg.api.problems import answer_with_problems, problem
 from urbankg.api.sites import sites_router
@@ -19,7 +20,7 @@ MAX_BODY_BYTES = 10 * 1024**2
 def create_app(city: City) -> FastAPI:
     app = FastAPI(title=f"urbankg: {city.config.name}", version=version("urbankg"), redoc_url=None)
     answer_with_problems(app)
-    for router in (sites_router, crashes_router, jobs_router):
+    for router in (sites_router, crashes_router, imagery_router, jobs_router):
         app.include_router(router(city))
 
     @app.middleware("http")
@@ -29,8 +30,11 @@ def create_app(city: City) -> FastAPI:
             return problem(400, "Address this server as 127.0.0.1 or localhost.")
         if "transfer-encoding" in request.headers:
             return problem(411, "Send a Content-Length.")
-        if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            return problem(413, f"Send at most {MAX_BODY_BYTES // 1024**2} MB in one request.")
+        if request.headers.get("origin", own := str(request.base_url)[:-1]) != own:
+            return problem(403, "A page from another origin may not use this server.")
+        limit = UPLOAD_LIMITS.get(request.url.path, MAX_BODY_BYTES)
+        if int(request.headers.get("content-length", 0)) > limit:
+            return problem(413, f"Send at most {limit // 1024**2:,} MB in one request.")
         return await answer(request)
 
     @app.get("/", include_in_schema=False)

@@ -57,9 +57,7 @@ class Build:
         self._asked = (
             {s.name for s in config.sources} if options.only is None else set(options.only)
         )
-        self._inputs = Inputs(
-            config, folder, self._schema, workspace.folder("downloads"), self._asked
-        )
+        self._inputs = Inputs(config, folder, self._schema, workspace, self._asked)
         self._stamp = stamp = read_stamp(database, config.name)
         self._last = BuildReport.from_json(stamp.report, config.name)
         self._earlier = read_schema(database)
@@ -179,6 +177,8 @@ class Build:
     def _refuse_shrunken(self, report: SourceReport) -> None:
         before = self._before.get(report.name)
         if not before or before.origin != report.origin or self._options.accept_shrink:
+            return
+        if report.kind == "imagery":  # Its cells change only when the user asks.
             return
         is_knowledge = report.kind in ("wikidata", "conceptnet")
         rows = (report.read, before.read) if is_knowledge else (report.kept, before.kept)

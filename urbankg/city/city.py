@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from urbankg.city.crashes import Crashes
     from urbankg.city.exports import Exports
+    from urbankg.city.imagery.imagery import Imagery
     from urbankg.city.sites import Sites
     from urbankg.city.snapshots import Snapshots
     from urbankg.ingest.report import BuildReport
@@ -153,6 +154,15 @@ class City:
         from urbankg.city.crashes import Crashes
 
         return Crashes(self.snapshots, self.workspace, lambda: self.config, self.progress)
+
+    @cached_property
+    def imagery(self) -> "Imagery":
+        """Census ratios from images: `train`, `evaluate`, `classify`, `totals` and `infer`."""
+        from urbankg.city.imagery.imagery import Imagery
+
+        return Imagery(
+            self.file.parent, self.workspace, lambda: self.config, self.build, self.progress
+        )
 
     @property
     def export(self) -> "Exports":

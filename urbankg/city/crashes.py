@@ -78,7 +78,7 @@ class Crashes:
         load = self._load()
         history = load.timeline.between(-np.inf, day_number(until, np.inf))
         model, _ = train_crashes(load.snapshot, load.regions(), history, seed, self._progress)
-        self._shelf.add_crash_model(model.save)
+        self._shelf.add_only("crashes", model.save)
         return model.card
 
     def evaluate(self, *, until: Day = None, seed: int = 0, quick: bool = False) -> CrashEvaluation:
@@ -201,7 +201,7 @@ class Crashes:
             return self._latest
 
     def _ready(self) -> tuple[_Load, CrashModel]:
-        load, folder = self._load(), self._shelf.crash_model()
+        load, folder = self._load(), self._shelf.only("crashes")
         if folder is None:
             raise NotReadyError("There is no crash model. Run `urbankg crashes train`.")
         model = self._models.get(folder) or CrashModel.open(folder)

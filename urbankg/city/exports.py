@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from urbankg.city.screening import Screening
     from urbankg.graphml.crashes.results import CrashEvaluation
     from urbankg.graphml.sites.evaluation.results import Evaluation
+    from urbankg.vision.evaluate import ImageEvaluation
 
 MAX_SHAPES = 500_000
 REPORT_FORMATS = (".html", ".json")
@@ -68,6 +69,37 @@ class Exports:
         return self._evaluation(
             evaluation, Path(path), lambda r: crash_report(r, METRICS, self._credits())
         )
+
+    def imagery_report(
+        self, evaluation: "ImageEvaluation | dict[str, Any]", path: Path | str
+    ) -> list[Path]:
+        """As `site_report`."""
+        from urbankg.reports.imagery import imagery_report
+        from urbankg.vision.scores import METRICS
+
+        return self._evaluation(
+            evaluation, Path(path), lambda r: imagery_report(r, METRICS, self._image_credits)
+        )
+
+    def imagery(self, table: pd.DataFrame, path: Path | str) -> None:
+        """As `table`, but it needs no graph, and writes a grid's cells to a GeoTIFF too."""
+        from urbankg.vision.geotiff import write_geotiff
+
+        self.check_imagery(path := Path(path), [])
+        if path.suffix.lower() in FORMATS:
+            write_table(table, path, self._image_credits)
+            return
+        with replacing(path) as draft:
+            write_geotiff(table, draft, self._image_credits)
+
+    def check_imagery(self, path: Path, inputs: list[Path]) -> None:
+        """As `check`, and refuse one of `inputs`, or an image that urbankg did not write."""
+        from urbankg.vision.geotiff import is_ours
+
+        self.check(path, (*FORMATS, ".tif", ".tiff"))
+        is_image = path.suffix.lower() not in FORMATS and path.exists() and not is_ours(path)
+        if is_image or path.resolve() in map(Path.resolve, inputs):
+            raise InputError(f"{path} is an input or an image of yours. Write to another file.")
 
     def _evaluation(
         self, evaluation: Any, path: Path, page: Callable[[dict[str, Any]], str]
@@ -152,6 +184,11 @@ class Exports:
         if path.resolve() in map(Path.resolve, inputs):
             raise InputError(f"{path} is one of the city's own files. Write to another.")
         check_output(path, formats)
+
+    @property
+    def _image_credits(self) -> str:
+        sources = self._config.of_kind("imagery", "census")
+        return "\n".join(dict.fromkeys(source.credit for source in sources if source.credit))
 
     def _credits(self) -> str:
         return "\n".join(pull_nodes(self._database, "Source", "credit")["credit"].dropna().unique())

@@ -1,5 +1,5 @@
-"""Trained models: a folder for each, and a pointer to the latest for each category and for
-crashes."""
+"""Trained models: a folder for each, and a pointer to the latest for each category and each
+other kind."""
 
 import hashlib
 import tempfile
@@ -28,8 +28,9 @@ class ModelShelf:
         pointer = hashlib.sha256(key(category).encode()).hexdigest()[:16]
         self._add("sites", f"sites-{pointer}", trained.save, {"category": category})
 
-    def add_crash_model(self, save: Callable[[Path], None]) -> None:
-        self._add("crashes", "crashes", save, {})
+    def add_only(self, kind: str, save: Callable[[Path], None]) -> None:
+        """For the kinds that a city has one of: crashes, imagery and inhabited."""
+        self._add(kind, kind, save, {})
 
     def _add(
         self, kind: str, pointer: str, save: Callable[[Path], None], about: dict[str, str]
@@ -42,8 +43,8 @@ class ModelShelf:
         draft.rename(shelf / name)
         write_json(shelf / f"{pointer}.json", about | {"folder": name})
 
-    def crash_model(self) -> Path | None:
-        pointer = self._workspace.root / "models/crashes.json"
+    def only(self, kind: str) -> Path | None:
+        pointer = self._workspace.root / f"models/{kind}.json"
         return pointer.with_name(read_json(pointer)["folder"]) if pointer.exists() else None
 
     def trained(self) -> dict[str, Path]:
@@ -60,7 +61,7 @@ class ModelShelf:
         tasks = [
             ("sites.train", {p.name: card[p.name] for p in fields(Training)}) for card in cards
         ]
-        if folder := self.crash_model():
+        if folder := self.only("crashes"):
             tasks.append(("crashes.train", {"seed": read_json(folder / "model.json")["seed"]}))
         return tasks
 

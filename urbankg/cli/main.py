@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from urbankg.cli import crashes, demo, export, graph, init, services, sites
+from urbankg.cli import crashes, demo, export, graph, imagery, init, services, sites
 from urbankg.cli.terminal import say
 from urbankg.errors import UrbanKGError
 
@@ -30,6 +30,7 @@ for command in (
     app.command()(command)
 app.add_typer(sites.app, name="sites")
 app.add_typer(crashes.app, name="crashes")
+app.add_typer(imagery.app, name="imagery")
 app.add_typer(export.app, name="export")
 
 

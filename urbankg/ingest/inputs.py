@@ -13,7 +13,9 @@ from urbankg.ingest.pipeline import Files, read_tables
 from urbankg.ingest.readers.geometry import Bounds, read_shapes
 from urbankg.ingest.remote import overpass
 from urbankg.ingest.remote.downloads import Downloads
+from urbankg.ingest.sources.imagery import stored_cells
 from urbankg.ontology.schema import Schema
+from urbankg.workspace import Workspace
 
 GROUND = ("boundary", "regions", "roads")
 _NO_BEARING = {"schedule", "retrain", "token_env"}
@@ -27,16 +29,19 @@ class Inputs:
         config: CityConfig,
         folder: Path,
         schema: Schema,
-        downloads: Path,
+        workspace: Workspace,
         refresh: Collection[str],
     ) -> None:
         self._config, self._folder, self._schema, self._refresh = config, folder, schema, refresh
-        self.downloads = Downloads(downloads, cache(self._extent))
+        self.downloads = Downloads(workspace.folder("downloads"), cache(self._extent))
+        self._workspace = workspace
 
     def files(self, sources: Iterable[Source]) -> Files:
         found = {}
         for source in sources:
-            if source.path:
+            if source.kind == "imagery":
+                found[source.name] = stored_cells(self._workspace.folder("imagery"), source.name)
+            elif source.path:
                 found[source.name] = find_files(source.path, source, self._folder)
             else:
                 found[source.name] = [

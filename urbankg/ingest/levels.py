@@ -40,6 +40,12 @@ class Levels:
         return cls(name, np.append(0, lower[1:]), [f"{g} {noun}" for g in _GRADES[len(lower)]])
 
     @classmethod
+    def classes(cls, name: str, noun: str, cuts: list[float]) -> "Levels":
+        """A level for each class, where a value on a cut is in the lower one."""
+        lower = np.append(0, np.nextafter(cuts, np.inf))
+        return cls(name, lower, [f"{grade} {noun}" for grade in _GRADES[len(lower)]])
+
+    @classmethod
     def visits(cls) -> "Levels":
         """A fixed scale of 3, 10, 30, 100 and so on.
 
@@ -52,8 +58,11 @@ class Levels:
 
     def link(self, facts: Facts, uids: pd.Series, relation: str, values: pd.Series) -> None:
         """Join each uid that has a value to its level, and add the levels used."""
-        level = np.searchsorted(self._table["lower"], values.fillna(0), side="right") - 1
-        facts.link(uids, relation, self._table["uid"].take(level).where(values.notna().to_numpy()))
+        ranks = np.searchsorted(self._table["lower"], values.fillna(0), side="right")
+        self.link_ranks(facts, uids, relation, pd.Series(ranks).where(values.notna().to_numpy()))
+
+    def link_ranks(self, facts: Facts, uids: pd.Series, relation: str, ranks: pd.Series) -> None:
+        facts.link(uids, relation, ranks.astype(float).map(self._table.set_index("rank")["uid"]))
         used = self._table["uid"].isin(facts.edges[relation]["end"])
         facts.add(
             self._cls,

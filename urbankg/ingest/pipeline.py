@@ -24,6 +24,7 @@ from urbankg.ingest.sources import (
     crashes,
     flows,
     gtfs,
+    imagery,
     places,
     prices,
     roads,
@@ -100,7 +101,7 @@ def prepare(
         regions = RegionMap(ground.regions["region_id"], ground.regions["wkt"], ground.margin)
         load = Load(schema, config.timezone, regions, Facts(known=ground.nodes))
     else:
-        load = _add_static(config, files, schema, tables, ground.regions)
+        load, reports = _add_static(config, files, schema, tables, ground.regions)
         reports += add_knowledge(load, config.of_kind("wikidata", "conceptnet"), files, progress)
     progress("Making regions and facts", 1, 3)
     for kind, add in EVENTS.items():
@@ -137,7 +138,7 @@ def _add_static(
     schema: Schema,
     tables: dict[str, list[list[Table]]],
     frozen: pd.DataFrame | None,
-) -> Load:
+) -> tuple[Load, list[SourceReport]]:
     outlines, own, lines = (
         [t for read in tables[kind] for t in read] for kind in ("boundary", "regions", "roads")
     )
@@ -164,12 +165,13 @@ def _add_static(
     if network is not None:
         roads.add_roads(load, network)
     _add_located(load, config, files, tables)
+    reports = imagery.add_imagery(load, config.of_kind("imagery"), files)
     if config.of_kind("weather"):
         weather.add_weather_types(load)
     names = {} if zoned is None else zoned.set_index("region_id")["name"].to_dict()
     add_regions(load, drawn["region_id"].map(names).astype("str").fillna(drawn["name"]))
     things.add_user_links(load)
-    return load
+    return load, reports
 
 
 def _add_located(

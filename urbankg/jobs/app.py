@@ -28,6 +28,10 @@ TASKS: dict[str, Callable[..., Any]] = {
     "sites.evaluate": lambda city, **arguments: city.sites.evaluate(**arguments),
     "crashes.train": lambda city, **arguments: city.crashes.train(**arguments),
     "crashes.evaluate": lambda city, **arguments: city.crashes.evaluate(**arguments),
+    "imagery.train": lambda city, **arguments: city.imagery.train(**arguments),
+    "imagery.evaluate": lambda city, **arguments: city.imagery.evaluate(**arguments),
+    "imagery.classify": lambda city, **arguments: city.imagery.classify_into(**arguments),
+    "imagery.infer": lambda city, **arguments: city.imagery.infer(**arguments),
 }
 
 
@@ -86,7 +90,7 @@ def retraining(city: City, report: "BuildReport") -> list[tuple[str, dict[str, A
 
 def _issue_forecast(city: City) -> None:
     try:
-        if ModelShelf(city.workspace).crash_model():
+        if ModelShelf(city.workspace).only("crashes"):
             city.crashes.issue()
     except UrbanKGError as error:
         logging.getLogger(__name__).error("No forecast was issued: %s", error)

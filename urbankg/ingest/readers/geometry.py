@@ -15,7 +15,8 @@ WGS84 = "EPSG:4326"
 POSITION: Roles = {
     "lon": "lon longitude lng long longitud longitude_wgs84 longitud_wgs84 stop_lon x",
     "lat": "lat latitude latitud latitude_wgs84 latitud_wgs84 stop_lat y",
-    "geometry": "geometry wkt geom the_geom shape location coordinates point grd_id idcar_200m",
+    "geometry": "geometry wkt geom the_geom shape location coordinates point grd_id idcar_200m "
+    "inspire_id",
 }
 Bounds = tuple[float, float, float, float]
 _PAIR = r"^[(\[]?\s*(-?\d+\.?\d*)\s*[,; ]\s*(-?\d+\.?\d*)\s*[)\]]?$"
@@ -133,3 +134,14 @@ def _count_within(shapes: gpd.GeoSeries, bounds: Bounds) -> int:
         (east >= bounds[0]) & (north >= bounds[1]) & (west <= bounds[2]) & (south <= bounds[3])
     )
     return int(overlaps.sum())
+
+
+def statistical_grid(table: Table) -> tuple[int, float] | None:
+    """The EPSG code and the cell size, if the table's shapes are INSPIRE ids."""
+    if isinstance(table.cells, gpd.GeoDataFrame):
+        columns = table.cells.select_dtypes("str")
+        ids = columns.head(1).stack() if len(columns.columns) else pd.Series(dtype="str")
+    else:
+        ids = table.text("geometry")
+    found = ids.str.extract(_INSPIRE).dropna()
+    return (int(found.iloc[0, 0]), float(found.iloc[0, 1])) if len(found) else None

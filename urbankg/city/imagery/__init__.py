@@ -1,0 +1,1 @@
+"""`City.imagery`, and the steps between its files, `vision` and the graph."""
