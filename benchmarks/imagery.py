@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import timm
 import torch
 from measure import measured
 from PIL import Image
@@ -63,6 +64,13 @@ def raster(city: City) -> None:
     """Against a loop that reads one window at a time and runs the same model in float32."""
     classifier = ImageModel.open(ModelShelf(city.workspace).only("imagery")).classifier
     encoder, span = classifier.encoder, city.imagery.card().span
+    encoder.backbone = (
+        timm.create_model(
+            encoder.recipe.backbone, pretrained=True, num_classes=0, img_size=encoder.size
+        )
+        .to(encoder.device)
+        .eval()
+    )
     shutil.rmtree(city.workspace.folder("embeddings"))
     began = time.perf_counter()
     ours = city.imagery.classify(ORTHOPHOTO)

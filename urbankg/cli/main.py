@@ -37,6 +37,7 @@ app.add_typer(export.app, name="export")
 def main() -> None:
     # Idle OpenMP threads spin for long by default, which on a busy machine starves those at work.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

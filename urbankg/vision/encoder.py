@@ -51,6 +51,9 @@ class Encoder(nn.Module):
         self.device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.precision = mixed_precision(self.device)
         self.batch_size = 128 if self.device.type == "cuda" else 2
+        if self.device.type == "cpu" and self.precision:  # There, plain products are the faster.
+            for layer in (layer for layer in self.modules() if hasattr(layer, "fused_attn")):
+                layer.fused_attn = False  # type: ignore[assignment]
         self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.requires_grad_(False).eval()
 
