@@ -14,8 +14,8 @@ KEPT = 100_000
 
 
 def embed(encoder: Encoder, pixels: np.ndarray, folder: Path | None) -> np.ndarray:
-    """In half precision. A fine-tuned backbone's are not kept, as no other model can use them."""
-    if folder is None or encoder.recipe.epochs:
+    """In half precision. A trained encoder's are not kept, as no other model can use them."""
+    if folder is None or encoder.recipe.epochs or encoder.detector:
         return _half(encoder.embed(pixels))
     name = f"{encoder.fingerprint}-{encoder.recipe.views}-v{FORMAT}.sqlite"
     keys = [hashlib.sha256(picture.tobytes()).digest() for picture in pixels]

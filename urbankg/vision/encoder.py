@@ -48,6 +48,8 @@ class Encoder(nn.Module):
         self.fingerprint = hashlib.sha256(b"".join(sample[-20:])).hexdigest()[:16]
         for name, key in (("mean", "mean"), ("spread", "std")):
             self.register_buffer(name, 255 * torch.tensor(settings[key]).view(3, 1, 1), False)
+        self.detector: nn.Module | None = None
+        """Adds its own columns to the embedding."""
         self.device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.precision = mixed_precision(self.device)
         self.batch_size = 128 if self.device.type == "cuda" else 2
@@ -60,6 +62,9 @@ class Encoder(nn.Module):
     @property
     def hardware(self) -> str:
         return f"{self.device.type}, {self.precision or 'float32'}".replace("torch.", "")
+
+    def mixed(self, *, enabled: bool = True) -> torch.autocast:
+        return torch.autocast(self.device.type, self.precision, enabled and bool(self.precision))
 
     def maps(self, pixels: Tensor, view: int) -> list[Tensor]:
         """From (pictures, size, size, 3) bytes, a (pictures, channels, rows, columns) per depth."""
@@ -79,12 +84,11 @@ class Encoder(nn.Module):
         for cells in (layer.float().flatten(2) for layer in maps):
             mean = cells.mean(2, keepdim=True)
             moments += [mean[..., 0], ((cells - mean).square().mean(2) + 1e-8).sqrt()]
-        return torch.cat(moments, 1)
+        return torch.cat([*moments, self.detector(maps)] if self.detector else moments, 1)
 
     def forward(self, pixels: Tensor, views: list[int], *, exact: bool = False) -> Tensor:
         """The mean embedding of the `views`. `exact` turns mixed precision off."""
-        narrow = None if exact else self.precision
-        with torch.autocast(self.device.type, narrow, enabled=narrow is not None):
+        with self.mixed(enabled=not exact):
             return torch.stack([self.pool(self.maps(pixels, view)) for view in views]).mean(0)
 
     @torch.no_grad()

@@ -9,6 +9,7 @@ from urbankg.vision.pictures import Pictures
 
 FOLDS = 5
 MIN_EXAMPLES = 10
+PATCHES = 16
 _HALF_WEIGHT = 100
 """A cell with this many residents counts half as much as a very large one."""
 
@@ -29,13 +30,16 @@ class Examples:
     """The CRS and offset of the grid, if the pictures are cells."""
     skipped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    homes: np.ndarray | None = None
+    """(pictures, PATCHES, PATCHES): how many stand in each part, north row first."""
 
     def __len__(self) -> int:
         return len(self.table)
 
     def __getitem__(self, rows: np.ndarray) -> "Examples":
         table = self.table.iloc[rows].reset_index(drop=True)
-        return replace(self, table=table, pictures=self.pictures[rows])
+        homes = None if self.homes is None else self.homes[rows]
+        return replace(self, table=table, pictures=self.pictures[rows], homes=homes)
 
     @property
     def labels(self) -> np.ndarray:

@@ -3,21 +3,24 @@
 import copy
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 
 from urbankg.errors import InputError
 from urbankg.progress import Progress
 from urbankg.vision import cache
 from urbankg.vision.classifier import Classifier
+from urbankg.vision.detector import Patches
 from urbankg.vision.encoder import Encoder
 from urbankg.vision.examples import FOLDS, MIN_EXAMPLES, Examples
 from urbankg.vision.head import Head
 from urbankg.vision.pictures import CHUNK, Pictures
 from urbankg.vision.recipe import Recipe
-from urbankg.vision.scale import Scale, normal_scores
+from urbankg.vision.scale import Scale, logistic, normal_scores
 from urbankg.vision.tuning import fine_tune
 
 
@@ -44,6 +47,8 @@ class Learner:
         part, recipe = self.examples[rows], self.recipe
         scale, encoder = Scale.of(part.labels, recipe.classes), self.frozen
         embeddings, folds = self._embeddings[rows], part.folds(by, recipe.seed)
+        if part.homes is not None and not recipe.epochs:
+            return self._counting(rows, scale)
         if tune := tune and recipe.epochs > 0:
             encoder, held = copy.deepcopy(encoder), part.folds(by, recipe.seed, FOLDS - 1) == 0
             target = (
@@ -77,6 +82,21 @@ class Learner:
             truth = fitted.scale.classes(self.examples.labels[rows])
             tables.append(table.assign(fold=fold, truth=truth))
         return self.examples.table.join(pd.concat(tables), how="inner")
+
+    def _counting(self, rows: np.ndarray, scale: Scale) -> Classifier:
+        """A logistic head on the one column that a detector adds to the embedding."""
+        part, encoder = self.examples[rows], copy.deepcopy(self.frozen)
+        detector, counts = self._patches.fit(rows, self.recipe.seed)
+        encoder.detector = detector.to(encoder.device)
+        embeddings = np.column_stack([self._embeddings[rows], counts.astype(np.float16)])
+        head = Head.around(embeddings, pd.factorize(part.table["group"])[0], self.recipe.seed)
+        weight, bias = torch.zeros(embeddings.shape[1], 2), torch.zeros(2)
+        weight[-1, 1], bias[1] = logistic(counts, part.labels)
+        return Classifier(encoder, replace(head, weight=weight, bias=bias), scale)
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return Patches.of(self.examples, self.frozen, self._progress)
 
     def _embed(
         self, encoder: Encoder, pictures: Pictures, kept: Path | None = None

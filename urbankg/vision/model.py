@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from urbankg.errors import NotReadyError
 from urbankg.vision.card import FORMAT, ImageCard, read_card
 from urbankg.vision.classifier import Classifier
+from urbankg.vision.detector import Detector
 from urbankg.vision.encoder import Encoder
 from urbankg.vision.head import Head
 from urbankg.vision.learning import Learner
@@ -61,6 +62,8 @@ class ImageModel:
         if encoder.recipe.epochs:
             tuned = {name: p.cpu().contiguous() for name, p in tuned_parameters(encoder).items()}
             save_file(tuned, folder / "tuned.safetensors")
+        if encoder.detector:
+            save_file(encoder.detector.state_dict(), folder / "detector.safetensors")
         self.held_out.to_parquet(folder / "held_out.parquet")
         write_json(folder / "scale.json", asdict(self.classifier.scale))
         write_json(folder / "model.json", {"format": FORMAT, **asdict(self.card)})
@@ -76,6 +79,12 @@ class ImageModel:
             )
         if encoder.recipe.epochs:
             encoder.load_state_dict(load_file(folder / "tuned.safetensors"), strict=False)
+        if (file := folder / "detector.safetensors").exists():
+            weights = load_file(file)
+            encoder.detector = (
+                Detector(len(weights["centre"])).to(encoder.device).requires_grad_(False)
+            )
+            encoder.detector.load_state_dict(weights)
         head = Head.from_tensors(load_file(folder / "head.safetensors"))
         classifier = Classifier(encoder, head, Scale(**read_json(folder / "scale.json")))
         return cls(card, classifier, pd.read_parquet(folder / "held_out.parquet"))

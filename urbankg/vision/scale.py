@@ -92,3 +92,14 @@ def calibrate(guesses: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> n
 
     slope, intercept, log_spread = minimize(loss, [1, 0, 0], bounds=[(0.01, 4), (-4, 4), (-4, 1)]).x
     return np.array([slope, intercept, np.exp(log_spread)])
+
+
+def logistic(values: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """The slope and intercept of the log odds that a label is 1."""
+
+    def loss(terms: np.ndarray) -> float:
+        odds = terms[0] * values + terms[1]
+        return float((np.logaddexp(0, odds) - labels * odds).sum() + 0.5 * terms @ terms)
+
+    slope, intercept = minimize(loss, [1, 0]).x
+    return float(slope), float(intercept)

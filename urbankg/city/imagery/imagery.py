@@ -229,6 +229,8 @@ def _settings(options: dict[str, Any]) -> tuple[Data, Recipe]:
     given = absolute({name: value for name, value in options.items() if value is not None})
     if given.get("inhabited") or "buildings" in given:
         given |= {"inhabited": True, "classes": 2}
+    if "buildings" in given and given.get("preset") != "paper":
+        given.setdefault("views", 2)  # Its embeddings cannot be shared with the other model.
     recipe = Recipe.of(**{name: given.pop(name) for name in _RECIPE if name in given})
     return Data(**given), recipe
 

@@ -16,7 +16,7 @@ from urbankg.ingest.labels.tiles import read_tile_labels
 from urbankg.ingest.labels.values import LABEL_ROLES, Columns
 from urbankg.ingest.readers.geometry import statistical_grid
 from urbankg.ingest.readers.table import Table
-from urbankg.vision.examples import FOLDS, Examples
+from urbankg.vision.examples import FOLDS, PATCHES, Examples
 from urbankg.vision.grid import CELL_METRES, Grid
 from urbankg.vision.rasters import WGS84, Mosaic, find_rasters
 from urbankg.vision.tiles import open_tiles
@@ -114,11 +114,12 @@ def _cells(mosaic: Mosaic, tables: list[Table], data: Data) -> Examples:
             f"--cell."
         )
     cells, bounds = grid.cells(), mosaic.extent
-    middles, notes = cells.centroid.to_crs(WGS84), []
+    middles, notes, homes = cells.centroid.to_crs(WGS84), [], None
     rows = pd.DataFrame({"name": cells["cell"], "longitude": middles.x, "latitude": middles.y})
     if data.buildings:
-        target = "inhabited"
-        rows["value"] = areas.homes_by_cell(cells, areas.read_homes(tables[0], bounds))
+        buildings = areas.read_homes(tables[0], bounds)
+        target, homes = "inhabited", areas.homes_by_part(cells, buildings, PATCHES)
+        rows["value"] = np.where(areas.surveyed(cells, buildings), homes.sum(axis=(1, 2)), np.nan)
         notes.append(f"These are proxy labels: a cell with {MIN_HOMES} homes counts as inhabited.")
     else:
         parts, targets = zip(
@@ -129,13 +130,11 @@ def _cells(mosaic: Mosaic, tables: list[Table], data: Data) -> Examples:
         inner = census.representative_point()
         main = census[["group", "city"]].assign(x=inner.x, y=inner.y)
         rows = rows.join(main, on="area")
+        if data.inhabited:
+            rows["value"] = rows["residents"]
         if data.inhabited and code:  # A statistical grid leaves its empty cells out.
-            nothing = ~np.isin(np.arange(len(cells)), areas.overlaps(cells, census)["cell"])
-            rows.loc[nothing & areas.surveyed(cells, census), "value"] = 0
-    if data.inhabited:
-        rows["value"] = (
-            rows["value"] if data.buildings else rows.get("residents").fillna(rows["value"])
-        )
+            empty = ~rows.index.isin(areas.overlaps(cells, census)["cell"])
+            rows.loc[empty & areas.surveyed(cells, census), "value"] = 0
     if not (known := rows["value"].notna().to_numpy()).any():
         raise InputError(
             f"The labels in {tables[0].file} match no image: none lies on the rasters."
@@ -149,6 +148,7 @@ def _cells(mosaic: Mosaic, tables: list[Table], data: Data) -> Examples:
         (grid.crs.to_string(), grid.offset),
         {"no label": int((~known).sum())},
         notes,
+        None if homes is None else homes[known],
     )
 
 

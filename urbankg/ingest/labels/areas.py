@@ -89,8 +89,13 @@ def surveyed(cells: gpd.GeoDataFrame, shapes: gpd.GeoDataFrame) -> np.ndarray:
     return cells.centroid.intersects(shapely.box(*shapes.to_crs(cells.crs).total_bounds)).to_numpy()
 
 
-def homes_by_cell(cells: gpd.GeoDataFrame, buildings: gpd.GeoDataFrame) -> pd.Series:
-    """For the surveyed cells."""
+def homes_by_part(cells: gpd.GeoDataFrame, buildings: gpd.GeoDataFrame, parts: int) -> np.ndarray:
+    """(cells, parts, parts): the homes in each part of each cell, north row first."""
     homes = buildings[buildings["home"]].to_crs(cells.crs).geometry.to_numpy()
-    found = shapely.STRtree(homes).query(cells.geometry.to_numpy(), "intersects")[0]
-    return pd.Series(np.bincount(found, minlength=len(cells)))[surveyed(cells, buildings)]
+    cell, home = shapely.STRtree(homes).query(cells.geometry.to_numpy(), "intersects")
+    low, high = np.hsplit(cells.bounds.to_numpy()[cell], 2)
+    within = (shapely.get_coordinates(homes[home]) - low) / (high - low)
+    column, row = (within * parts).astype(int).clip(0, parts - 1).T
+    counts = np.zeros((len(cells), parts, parts), np.int16)
+    np.add.at(counts, (cell, parts - 1 - row, column), 1)
+    return counts
