@@ -52,7 +52,7 @@ def paper(city: City, epochs: str) -> None:
     with measured(f"paper, {epochs} epochs"):
         result = city.imagery.evaluate(**options, preset="paper", epochs=int(epochs))
     report(city, result)
-    seconds = np.median([epoch["seconds"] for epoch in result.epochs[0]])
+    seconds = min(epoch["seconds"] for epoch in result.epochs[0])
     print("validation:", [round(epoch["score"], 3) for epoch in result.epochs[0]])
     print(
         f"{seconds:.0f} s an epoch; all of them, estimated: "

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from tests.services import FakeService
 from tests.support import urbankg, write_village
 from urbankg import City
+from urbankg.demo.imagery import write_backbone
 from urbankg.ingest.knowledge import slice as knowledge
 from urbankg.ingest.remote import client
 from urbankg.progress import silent
@@ -102,3 +103,8 @@ def service(monkeypatch):
     monkeypatch.setattr(knowledge, "PAUSE", 0)
     with FakeService() as fake:
         yield fake
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    return write_backbone(tmp_path_factory.mktemp("backbone"))

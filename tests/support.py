@@ -156,3 +156,21 @@ def serving(city_file, log):
     finally:
         process.send_signal(signal.SIGTERM)
         process.wait(60)
+
+
+def assert_problem(response, status, words):
+    assert (response.status_code, response.headers["content-type"]) == (
+        status,
+        "application/problem+json",
+    )
+    assert words in response.json()["detail"]
+
+
+def finished(client, accepted):
+    """The job that a 202 names, once it is done."""
+    assert accepted.status_code == 202, accepted.text
+    address = accepted.headers["location"]
+    wait_until(lambda: client.get(address).json()["state"] not in ("queued", "running"), 180)
+    job = client.get(address).json()
+    assert job["state"] == "done", job
+    return job

@@ -4,7 +4,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import running, serving, write_village
+from tests.support import assert_problem, running, serving, write_village
 from urbankg.store.server import LocalServer
 from urbankg.workspace import read_json
 
@@ -15,14 +15,6 @@ SITE = {"category": "Coffee Shop", "lon": -35.0, "lat": 42.0}
 def client(town, tmp_path_factory):
     with serving(town.file, tmp_path_factory.mktemp("serve") / "log") as (_, client):
         yield client
-
-
-def assert_problem(response, status, words):
-    assert (response.status_code, response.headers["content-type"]) == (
-        status,
-        "application/problem+json",
-    )
-    assert words in response.json()["detail"]
 
 
 def test_prediction_and_explanation_agree_with_python(client, town):

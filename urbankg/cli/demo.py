@@ -11,6 +11,7 @@ import typer
 from urbankg.cli.crashes.forecasts import show_crash_explanation
 from urbankg.cli.crashes.screening import show_screening
 from urbankg.cli.graph import show_report
+from urbankg.cli.imagery.training import show_image_card
 from urbankg.cli.services import Port, listen, run_server
 from urbankg.cli.sites.one_site import show_explanation, show_opening
 from urbankg.cli.sites.training import show_card
@@ -32,6 +33,7 @@ def demo(
     """Simulate a city, build its graph, train, print the best sites and worst streets, and
     serve."""
     from urbankg.demo.files import write_city
+    from urbankg.demo.imagery import write_backbone
     from urbankg.demo.simulate import CATEGORY, CHAIN, HOLDOUT_BRAND, PLANTED
     from urbankg.jobs.client import run_job
 
@@ -39,6 +41,9 @@ def demo(
         file = write_city(folder, seed)
         say(f"Wrote a SIMULATED city to {folder}. Its scores say nothing of accuracy on real ones.")
         with open_city(file) as city:
+            backbone = write_backbone(folder / "untrained-backbone")
+            image_card = asdict(city.imagery.train(backbone=backbone, views=1))
+            city.imagery.infer(build=False)
             report = city.build(redraw=True)
             card = run_job(city, "sites.train", category=CATEGORY, holdout_brand=HOLDOUT_BRAND)
             best = city.sites.rank(CATEGORY, top=BEST)
@@ -65,6 +70,7 @@ def demo(
                         "crash_model": asdict(crash_card),
                         "riskiest": asdict(riskiest),
                         "streets": streets.summary,
+                        "image_model": image_card,
                     }
                 )
             else:
@@ -81,6 +87,8 @@ def demo(
                 show_crash_explanation(riskiest, cypher=False)
                 show("\nThe streets to fix first")
                 show_screening(streets, BEST)
+                show("\nWhere graduates live, from a simulated orthophoto")
+                show_image_card(image_card)
                 show(
                     f"\nFor the Cypher behind each reason:\n  urbankg sites explain --city {file} "
                     f'--category "{CATEGORY}" '

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from urbankg.demo.imagery import graduate_share
 from urbankg.demo.simulate import Town
 
 _CRASHES_PER_KM = {"trunk": 6.0, "secondary": 2.0, "residential": 0.4}
@@ -17,7 +18,15 @@ def census(town: Town, rng: np.random.Generator) -> pd.DataFrame:
     cells = shapely.box(x, y, x + 500, y + 500)
     cells = cells[shapely.contains(town.land, shapely.centroid(cells))]
     residents, income = (rng.lognormal(mean, 0.4, len(cells)).round() for mean in (6.8, 10.5))
-    return pd.DataFrame({"population": residents, "income": income, "geometry": cells})
+    graduates = residents * graduate_share(*shapely.get_coordinates(shapely.centroid(cells)).T)
+    return pd.DataFrame(
+        {
+            "population": residents,
+            "graduates": graduates.round(),
+            "income": income,
+            "geometry": cells,
+        }
+    )
 
 
 def weather(town: Town, rng: np.random.Generator) -> pd.DataFrame:

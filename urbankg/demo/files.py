@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from urbankg.demo import context
+from urbankg.demo.imagery import write_orthophoto
 from urbankg.demo.simulate import simulate
 from urbankg.errors import InputError
 
@@ -23,6 +24,7 @@ _SOURCES = {
     "census": "census.geojson",
     "weather": "weather.csv",
     "crashes": "crashes.csv",
+    "imagery": "orthophoto.tif",
 }
 
 
@@ -57,6 +59,7 @@ def write_city(folder: Path, seed: int, places: int = 3_000) -> Path:
     }
     for kind, table in tables.items():
         _write(table, folder / _SOURCES[kind])
+    write_orthophoto(town, _CRS, folder / _SOURCES["imagery"], rng)
     return file
 
 

@@ -53,6 +53,7 @@ def draft_folder(folder: Path, home: Path, progress: Progress) -> str:
     _choose_among_alternatives(drafts, tables)
     needs = join_counts(drafts, tables)
     timezone = _try_all(drafts, needs, home, progress)
+    drafts += _imagery(folder, home)
     return city_text(folder.resolve().name.replace("_", " ").title() or "City", timezone, drafts)
 
 
@@ -84,11 +85,38 @@ def _groups(folder: Path) -> dict[str, list[Path]]:
     return {pattern if paths[1:] else str(paths[0]): paths for pattern, paths in groups.items()}
 
 
-def _draft(pattern: str, paths: list[Path], folder: Path, home: Path) -> tuple[Draft, list[Table]]:
-    inside = folder.resolve().is_relative_to(home.resolve())
-    draft = Draft(
-        {"path": os.path.relpath(pattern, home) if inside else str(Path(pattern).absolute())}
+def _imagery(folder: Path, home: Path) -> list[Draft]:
+    """A source for the TIFFs of each folder."""
+    tiffs = (path for path in folder.rglob("*") if path.suffix.lower() in (".tif", ".tiff"))
+    seen = [
+        path
+        for path in tiffs
+        if not any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
+    ]
+    patterns = sorted(
+        {str(Path(glob.escape(str(path.parent)), f"*{path.suffix}")) for path in seen}
     )
+    doubt = "keep this if they are georeferenced aerial or satellite images of one date."
+    return [
+        Draft(
+            {
+                "kind": "imagery",
+                "name": f"geotiffs-{number}",
+                "path": _as_written(pattern, folder, home),
+            },
+            doubts=[doubt],
+        )
+        for number, pattern in enumerate(patterns, 1)
+    ]
+
+
+def _as_written(pattern: str, folder: Path, home: Path) -> str:
+    inside = folder.resolve().is_relative_to(home.resolve())
+    return os.path.relpath(pattern, home) if inside else str(Path(pattern).absolute())
+
+
+def _draft(pattern: str, paths: list[Path], folder: Path, home: Path) -> tuple[Draft, list[Table]]:
+    draft = Draft({"path": _as_written(pattern, folder, home)})
     if kind := _kind_of_container(paths[0]):
         draft.keys["kind"] = kind
         return draft, []
