@@ -47,10 +47,9 @@ class Examples:
 
     @property
     def weights(self) -> np.ndarray:
-        """The ratio of a few residents is noisy, and a label that tiles share is said only once."""
+        """The ratio of a few residents is noisy."""
         residents = self.table["residents"].fillna(self.table["residents"].median()).fillna(1) + 1
-        sharing = self.table.groupby(["group", "label"])["label"].transform("size")
-        return (residents / (residents + _HALF_WEIGHT) / sharing**0.5).to_numpy(float)
+        return (residents / (residents + _HALF_WEIGHT)).to_numpy(float)
 
     def folds(self, by: str, seed: int, count: int = FOLDS) -> np.ndarray:
         """Each example's fold. Those that agree in the column `by` share one, unless all do."""
