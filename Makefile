@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint schema lock
+.PHONY: install demo test lint schema lock vendor
 
 install: .venv/installed
 
@@ -29,3 +29,13 @@ schema: install
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --group dev -o constraints.txt
+
+# The map's two libraries are kept in the package, so that users need neither Node nor a network.
+VENDOR := urbankg/api/page/vendor
+vendor:
+	rm -rf $(VENDOR) && mkdir -p $(VENDOR)/maplibre-gl $(VENDOR)/cytoscape
+	cd $(VENDOR)/maplibre-gl && tar xzf $$(npm pack -s maplibre-gl@6.23.1) --strip-components=1 \
+		package/LICENSE.txt package/dist/maplibre-gl.css package/dist/maplibre-gl.mjs \
+		package/dist/maplibre-gl-worker.mjs && mv dist/* . && rm -r dist *.tgz
+	cd $(VENDOR)/cytoscape && tar xzf $$(npm pack -s cytoscape@3.35.1) --strip-components=1 \
+		package/LICENSE package/dist/cytoscape.esm.min.mjs && mv dist/* . && rm -r dist *.tgz

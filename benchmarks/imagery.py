@@ -20,7 +20,6 @@ from PIL import Image
 from rasterio.windows import Window
 
 from urbankg import City
-from urbankg.city.models import ModelShelf
 from urbankg.vision.evaluate import ImageEvaluation
 from urbankg.vision.model import ImageModel
 from urbankg.vision.recipe import PRESETS
@@ -62,7 +61,7 @@ def paper(city: City, epochs: str) -> None:
 
 def raster(city: City) -> None:
     """Against a loop that reads one window at a time and runs the same model in float32."""
-    classifier = ImageModel.open(ModelShelf(city.workspace).only("imagery")).classifier
+    classifier = ImageModel.open(city.models.only("imagery")).classifier
     encoder, span = classifier.encoder, city.imagery.card().span
     encoder.backbone = (
         timm.create_model(

@@ -20,6 +20,22 @@ class UnavailableError(UrbanKGError, ConnectionError):
     """Neo4j, the broker or a download cannot be reached just now."""
 
 
+class DatabaseError(UnavailableError):
+    """Neo4j is down or busy. A job that meets this is tried again."""
+
+
+class NotFoundError(InputError):
+    """No job or model has that name."""
+
+
+class BusyError(UrbanKGError):
+    """Too much work is waiting already."""
+
+
+class DiskFullError(UrbanKGError):
+    """There is no room for what would be written."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence naming the entries of `known` nearest to `word`, or else the first few."""
     names = {name.casefold(): name for name in known}

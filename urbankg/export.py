@@ -1,14 +1,12 @@
 """Writes a result in the format that its file name asks for."""
 
 import os
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
 from urbankg.errors import InputError
+from urbankg.workspace import replacing
 
 FORMATS = (".csv", ".parquet", ".geojson", ".gpkg")
 
@@ -21,17 +19,6 @@ def check_output(path: Path, formats: tuple[str, ...] = FORMATS) -> None:
         )
     if path.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` in one step once it is whole."""
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix.lower()}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_table(table: pd.DataFrame, path: Path, credits: str = "") -> None:

@@ -2,14 +2,19 @@
 
 import json
 import os
+import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_cache_path
 
-from urbankg.errors import NotReadyError
+from urbankg.errors import DiskFullError, NotReadyError
+
+RESERVE_BYTES = 32 * 1024**2
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,47 @@ def user_cache() -> Path:
     return cache
 
 
-def write_json(path: Path, content: object) -> None:
-    """Replace `path` in one step, so that no reader sees half of it."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
-    draft.replace(path)
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` in one step once it is whole."""
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix.lower()}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which appears at `path` in one step once it is whole."""
+    require_space(path.parent)
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    draft.mkdir()
+    try:
+        yield draft
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_json(path: Path, content: object, *, durable: bool = False) -> None:
+    """No reader sees half of it. With `durable`, it is on the disk itself before it is seen."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write(json.dumps(content, indent=1))
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def require_space(folder: Path, size: int = 0) -> None:
+    """Refuse to begin a write of about `size` bytes that would fill the disk."""
+    if (free := shutil.disk_usage(folder).free) < size + RESERVE_BYTES:
+        raise DiskFullError(
+            f"The disk that holds {folder} is full: {free // 1024**2:,} MB are free, and this "
+            f"needs "
+            f"{(size + RESERVE_BYTES) // 1024**2:,}. Free some space, and try again."
+        )
 
 
 def read_json(path: Path) -> Any:

@@ -15,7 +15,6 @@ from safetensors.torch import load_file, save_file
 from sklearn.metrics import cohen_kappa_score
 
 from tests.vision.scenes import GROUND, TREE, picture
-from urbankg.city.models import ModelShelf
 from urbankg.errors import InputError, NotReadyError
 from urbankg.vision.encoder import Encoder
 from urbankg.vision.heat import heat_map
@@ -27,7 +26,7 @@ from urbankg.vision.tuning import tuned_parameters
 
 
 def stored(city):
-    return ImageModel.open(ModelShelf(city.workspace).only("imagery"))
+    return ImageModel.open(city.models.only("imagery"))
 
 
 def relabel(tiles, change):

@@ -6,7 +6,9 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+from urbankg.api.access import JOB
 from urbankg.api.jobs import accepted
+from urbankg.api.pages import FEATURES, Paging
 from urbankg.api.problems import PROBLEMS, Body
 from urbankg.city import City
 from urbankg.export import iso_times
@@ -84,6 +86,11 @@ def crashes_router(city: City) -> APIRouter:
         """Why here and why now, and the Cypher that returns each reason's paths."""
         return city.crashes.explain(**request.model_dump())
 
+    @router.get("/network", **FEATURES)
+    def network(paging: Paging) -> Response:
+        """The high-injury network, as stretches of street, worst first."""
+        return paging.features(city.layers.network())
+
     @router.get("/model")
     def model() -> CrashCard:
         """How the model was trained, how well it scored, and what it weighs most."""
@@ -94,11 +101,11 @@ def crashes_router(city: City) -> APIRouter:
         """How the scheduled forecasts fared, by day."""
         return city.crashes.scores().to_dict("records")
 
-    @router.post("/train", status_code=202)
+    @router.post("/train", **JOB)
     def train(request: TrainRequest, response: Response) -> Job:
         return accepted(city, response, "crashes.train", request)
 
-    @router.post("/evaluate", status_code=202)
+    @router.post("/evaluate", **JOB)
     def evaluate(request: EvaluateRequest, response: Response) -> Job:
         return accepted(city, response, "crashes.evaluate", request)
 

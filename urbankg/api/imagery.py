@@ -15,22 +15,18 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
-from urbankg.api.jobs import JobId, accepted, find_job
-from urbankg.api.problems import PROBLEMS, Body
+from urbankg.api.access import JOB
+from urbankg.api.jobs import JobId, accepted
+from urbankg.api.pages import FEATURES, Paging
+from urbankg.api.problems import PROBLEMS, UPLOAD, Body
 from urbankg.city import City
 from urbankg.city.imagery.results import Result
 from urbankg.errors import InputError, NotReadyError
-from urbankg.jobs.records import Job
+from urbankg.jobs.records import Job, Jobs
 from urbankg.vision.card import ImageCard
 from urbankg.vision.tiles import MAX_TILE_BYTES, Tiles
 
 UPLOAD_LIMITS = {"/v1/imagery/tile": MAX_TILE_BYTES, "/v1/imagery/rasters": 2 * 1024**3}
-_UPLOAD = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
 Metres = Annotated[float, Query(ge=-1e7, le=1e7)]
 
 
@@ -76,17 +72,17 @@ def imagery_router(city: City) -> APIRouter:
     router = APIRouter(prefix="/v1/imagery", tags=["imagery"], responses=PROBLEMS)
 
     def result_of(job_id: str) -> Result:
-        job = find_job(city, job_id)
+        job = Jobs(city.workspace).get(job_id)
         if job.task != "imagery.classify" or job.result is None:
             raise NotReadyError(f"Job {job_id} is {job.state}, and has classified no raster.")
         return Result(city.workspace, job.result["result"])
 
-    @router.post("/tile", openapi_extra=_UPLOAD)
+    @router.post("/tile", openapi_extra=UPLOAD)
     async def tile(request: Request, heat_map: bool = True) -> TileAnswer:
         """Classify the JPEG, PNG, WebP or TIFF in the body, at once."""
         return await run_in_threadpool(_classify_tile, city, await request.body(), heat_map)
 
-    @router.post("/rasters", status_code=202, openapi_extra=_UPLOAD)
+    @router.post("/rasters", openapi_extra=UPLOAD, **JOB)
     async def raster(
         request: Request,
         response: Response,
@@ -151,21 +147,26 @@ def imagery_router(city: City) -> APIRouter:
         table = city.imagery.totals(result_of(job_id).cells(), zones).drop(columns="geometry")
         return list(json.loads(table.to_json(orient="records")))
 
+    @router.get("/cells", **FEATURES)
+    def cells_in_graph(paging: Paging) -> Response:
+        """The cells that `infer` has put in the graph."""
+        return paging.features(city.layers.cells())
+
     @router.get("/model")
     def model(inhabited: bool = False) -> ImageCard:
         """How the model was trained, and how well it scored."""
         return city.imagery.card(inhabited=inhabited)
 
-    @router.post("/train", status_code=202)
+    @router.post("/train", **JOB)
     def train(request: ImageTraining, response: Response) -> Job:
         """On the city's imagery and census."""
         return accepted(city, response, "imagery.train", request)
 
-    @router.post("/evaluate", status_code=202)
+    @router.post("/evaluate", **JOB)
     def evaluate(request: ImageTraining, response: Response) -> Job:
         return accepted(city, response, "imagery.evaluate", request)
 
-    @router.post("/infer", status_code=202)
+    @router.post("/infer", **JOB)
     def infer(request: Inference, response: Response) -> Job:
         """Classify the city's imagery, and load the cells into the graph."""
         return accepted(city, response, "imagery.infer", request)

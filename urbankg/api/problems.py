@@ -1,5 +1,7 @@
 """Errors as problem+json (RFC 9457)."""
 
+import errno
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -9,7 +11,14 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 
-from urbankg.errors import NotReadyError, UnavailableError, UrbanKGError
+from urbankg.errors import (
+    BusyError,
+    DiskFullError,
+    NotFoundError,
+    NotReadyError,
+    UnavailableError,
+    UrbanKGError,
+)
 
 
 class Problem(BaseModel):
@@ -20,10 +29,26 @@ class Problem(BaseModel):
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
-    409: {"model": Problem, "description": "No graph or no model yet"},
-    422: {"model": Problem, "description": "Bad input"},
-    503: {"model": Problem, "description": "Neo4j is unreachable"},
+    409: {"description": "A build or a training has to come first"},
+    422: {"description": "Bad input"},
+    503: {"description": "Neo4j is unreachable"},
+    "default": {"description": "Any other refusal"},
 }
+_STATUS = {
+    NotFoundError: 404,
+    NotReadyError: 409,
+    BusyError: 429,
+    UnavailableError: 503,
+    DiskFullError: 507,
+}
+UPLOAD = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+"""For a route whose body is a file."""
+_MEDIA = "application/problem+json"
 
 
 class Body(BaseModel):
@@ -32,25 +57,42 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=500)
 
 
-def problem(status: int, detail: str) -> JSONResponse:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return JSONResponse(body.model_dump(), status, media_type="application/problem+json")
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    body = Problem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail.encode(errors="replace").decode(),
+    )
+    return JSONResponse(body.model_dump(), status, headers, _MEDIA)
+
+
+def describe_problems(openapi: dict[str, Any]) -> None:
+    openapi["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    for operation in (found for path in openapi["paths"].values() for found in path.values()):
+        for status, response in operation["responses"].items():
+            if not status.startswith("2"):
+                response["content"] = {_MEDIA: {"schema": {"$ref": "#/components/schemas/Problem"}}}
 
 
 def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(UrbanKGError)
     def ours(_: Request, error: UrbanKGError) -> JSONResponse:
         return problem(
-            {NotReadyError: 409, UnavailableError: 503}.get(type(error), 422), str(error)
+            next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422),
+            str(error),
         )
+
+    @app.exception_handler(OSError)
+    def disk(_: Request, error: OSError) -> JSONResponse:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise error
+        return problem(507, "The server's disk is full. Free some space, and try again.")
 
     @app.exception_handler(RequestValidationError)
     def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
         faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-        return problem(422, "; ".join(faults).encode(errors="replace").decode())
+        return problem(422, "; ".join(faults))
 
     @app.exception_handler(HTTPException)
     def routing(_: Request, error: HTTPException) -> JSONResponse:
-        response = problem(error.status_code, error.detail)
-        response.headers.update(error.headers or {})
-        return response
+        return problem(error.status_code, error.detail, error.headers)

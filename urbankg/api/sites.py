@@ -1,22 +1,29 @@
 """Routes that score and explain sites."""
 
 import json
-from typing import Any
+import tempfile
+from pathlib import Path
+from typing import Any, Literal
 
 import geopandas as gpd
 import pandas as pd
 import shapely
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from urbankg.api.problems import PROBLEMS, Body
+from urbankg.api.access import JOB
+from urbankg.api.jobs import accepted
+from urbankg.api.problems import PROBLEMS, UPLOAD, Body
 from urbankg.city import City
 from urbankg.errors import InputError
+from urbankg.export import as_csv
 from urbankg.graphml.sites.results import Explanation
 from urbankg.graphml.whatif.opening import DEFAULT_MINUTES
 from urbankg.graphml.whatif.results import Opening
+from urbankg.jobs.records import Job
 
-MAX_SITES = 10_000
+MAX_SITES, MAX_GRID = 10_000, 100_000
 _SCORED = [
     "region_id",
     "score",
@@ -83,6 +90,33 @@ class WhatIfRequest(Site, _Question):
 
 class ExplainRequest(Site, _Question):
     reasons: int = Field(6, ge=1, le=50)
+
+
+class SiteTraining(Body):
+    category: str = Field(examples=["Coffee Shop"])
+    target: Literal["visits", "sales", "openings"] | None = None
+    holdout_brand: str | None = Field(None, examples=[None])
+    preset: Literal["default", "paper"] = "default"
+    seed: int = Field(0, ge=0, le=2**30)
+
+
+class SiteEvaluation(SiteTraining):
+    quick: bool = True
+
+
+class RegionScores(BaseModel):
+    meaning: str
+    scores: dict[str, float] = Field(description="By region id.")
+
+
+class Shortlist(BaseModel):
+    meaning: str
+    notes: list[str]
+    columns: list[str] = Field(description="The file's own.")
+    sites: list[dict[str, Any]] = Field(
+        description="Those, the ranking's, and a GeoJSON `geometry`."
+    )
+    csv: str = Field(description="The same table, safe to open in a spreadsheet.")
 
 
 class ScoredSite(NamedSite):
@@ -153,7 +187,9 @@ def sites_router(city: City) -> APIRouter:
         except shapely.errors.ShapelyError as error:
             raise InputError(f"`exclude` must hold GeoJSON geometries: {error}") from error
         options = request.model_dump(exclude={"exclude"})
-        ranked = city.sites.rank(exclude=zones if request.exclude else None, **options)
+        ranked = city.sites.rank(
+            exclude=zones if request.exclude else None, most=MAX_GRID, **options
+        )
         positions = ranked[["longitude", "latitude"]].set_axis(["lon", "lat"], axis="columns")
         return prediction(ranked, _records(positions))
 
@@ -172,7 +208,48 @@ def sites_router(city: City) -> APIRouter:
         """The stores trained on, worst for their site first."""
         return [ExistingStore(**row) for row in _records(city.sites.stores(category, brand=brand))]
 
+    @router.get("/scores")
+    def scores(category: str) -> RegionScores:
+        """The score in the middle of every region."""
+        found = city.sites.region_scores(category)
+        return RegionScores(meaning=found.attrs["meaning"], scores=found.to_dict())
+
+    @router.post("/shortlist", openapi_extra=UPLOAD)
+    async def shortlist(
+        request: Request, category: str, form: Literal["csv", "xlsx", "xls", "ods"] = "csv"
+    ) -> Shortlist:
+        """Rank the table in the body, as `sites rank --candidates` does."""
+        return await run_in_threadpool(_ranked_upload, city, category, await request.body(), form)
+
+    @router.post("/train", **JOB)
+    def train(request: SiteTraining, response: Response) -> Job:
+        return accepted(city, response, "sites.train", request)
+
+    @router.post("/evaluate", **JOB)
+    def evaluate(request: SiteEvaluation, response: Response) -> Job:
+        return accepted(city, response, "sites.evaluate", request)
+
     return router
+
+
+def _ranked_upload(city: City, category: str, content: bytes, form: str) -> Shortlist:
+    """Only plain tables are taken: GDAL's formats can name further files and URLs to read."""
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, f"shortlist.{form}")).write_bytes(content)
+        ranked = city.sites.rank(category, file, most=MAX_SITES)
+    table = pd.DataFrame(ranked.drop(columns="geometry"))
+    points = [
+        json.loads(text) if text else None
+        for text in shapely.to_geojson(ranked.geometry.to_numpy())
+    ]
+    rows = json.loads(table.to_json(orient="records", date_format="iso", default_handler=str))
+    return Shortlist(
+        meaning=ranked.attrs["meaning"],
+        notes=ranked.attrs["notes"],
+        columns=[name for name in table if name not in _SCORED],
+        sites=[row | {"geometry": point} for row, point in zip(rows, points, strict=True)],
+        csv=as_csv(table).to_csv(index=False),
+    )
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

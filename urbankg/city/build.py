@@ -21,8 +21,10 @@ from urbankg.store.database import Database
 from urbankg.store.pull import graph_size, pull_nodes
 from urbankg.store.stamp import read_schema, read_stamp, record_load, write_stamp
 from urbankg.store.write import Writer
-from urbankg.workspace import Workspace
+from urbankg.workspace import Workspace, require_space
 
+BYTES_A_CHANGE = 600
+"""In Neo4j's store and its log."""
 SHRINK_SHARE, SHRINK_ROWS = 0.5, 10
 """A source that had this many rows is held back if it drops below this share of them."""
 
@@ -67,6 +69,7 @@ class Build:
         self._drawing = options.redraw or stamp.drawing or not stamp.load
 
     def run(self, progress: Progress) -> BuildReport:
+        require_space(self._workspace.root)
         sources, static, digests = self._plan(progress)
         if sources or static or self._removed():
             files = self._inputs.files(sources)
@@ -197,6 +200,8 @@ class Build:
             or stamp.loading
             or (stamp.margin, earlier) != (margin, self._schema)
         ):
+            if database.server:
+                require_space(self._workspace.root, BYTES_A_CHANGE * sum(report.changes.values()))
             write_stamp(database, replace(stamp, loading=True, drawing=self._drawing))
             Writer(database, self._schema, earlier).apply(changes, progress)
             stamp = replace(stamp, generation=stamp.generation + 1, load=uuid.uuid4().hex)

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from urbankg.city.freshness import RunLog, freshness
+from urbankg.city.models import ModelShelf
 from urbankg.config import load_config
 from urbankg.errors import InputError, suggest
 from urbankg.progress import Progress, silent
 from urbankg.store.database import Database
-from urbankg.store.query import read_only_query
+from urbankg.store.query import LIMITS, Limits, read_only_query
 from urbankg.store.stamp import load_lock, read_stamp
 from urbankg.workspace import Workspace
 
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
     import pandas as pd
     from torch_geometric.data import HeteroData
 
+    from urbankg.city.backup import Contents
     from urbankg.city.crashes import Crashes
     from urbankg.city.exports import Exports
     from urbankg.city.imagery.imagery import Imagery
+    from urbankg.city.layers import Layers
     from urbankg.city.sites import Sites
     from urbankg.city.snapshots import Snapshots
     from urbankg.ingest.report import BuildReport
@@ -37,13 +40,17 @@ class City:
     """
 
     def __init__(
-        self, file: str | PathLike[str] = "city.toml", progress: Progress = silent
+        self,
+        file: str | PathLike[str] = "city.toml",
+        progress: Progress = silent,
+        job: str | None = None,
     ) -> None:
         self.file = Path(file).expanduser().absolute()
         self.config = load_config(self.file)
         self.workspace = Workspace.of(self.file)
         self.progress = progress
         self.database = Database(self.workspace, progress)
+        self.models = ModelShelf(self.workspace, progress, job)
 
     def build(
         self,
@@ -104,11 +111,11 @@ class City:
         return pd.DataFrame(rows, columns=columns)
 
     def rows(
-        self, cypher: str, parameters: dict[str, Any] | None = None
+        self, cypher: str, parameters: dict[str, Any] | None = None, limits: Limits = LIMITS
     ) -> tuple[list[str], list[list[Any]]]:
         """As `query`, but the column names and the rows as plain lists."""
         read_stamp(self.database, self.config.name)
-        return read_only_query(self.database, cypher, parameters)
+        return read_only_query(self.database, cypher, parameters, limits)
 
     def status(self) -> dict[str, Any]:
         """The graph's state, where Neo4j is, and how fresh each source is."""
@@ -129,11 +136,35 @@ class City:
             "neo4j": self.database.address,
             **({"username": "neo4j", "password_file": str(server.password_file)} if server else {}),
             "sources": [
-                {"rows": rows.get(source.name)}
+                {"kind": source.kind, "credit": source.credit, "rows": rows.get(source.name)}
                 | freshness(source, self.config, log, in_graph=source.name in rows)
                 for source in self.config.sources
             ],
         }
+
+    def backup(self, path: str | PathLike[str]) -> "Contents":
+        """Write the graph, the models and the jobs to one .zip file."""
+        from urbankg.city.backup import write_backup
+
+        self.export.check(Path(path), (".zip",))
+        return write_backup(
+            self.database, self.workspace, self.config.name, Path(path), self.progress
+        )
+
+    def restore(self, path: str | PathLike[str], *, replace: bool = False) -> "Contents":
+        """Bring a backup back, into an empty Neo4j or, with `replace`, over all that it holds."""
+        from urbankg.city.backup import restore_backup
+
+        contents = restore_backup(
+            self.database,
+            self.workspace,
+            self.config.name,
+            Path(path),
+            overwrite=replace,
+            progress=self.progress,
+        )
+        self.snapshots.discard()
+        return contents
 
     def to_pyg(self) -> "HeteroData":
         """The graph, less dated observations, for PyTorch Geometric."""
@@ -146,14 +177,16 @@ class City:
         """Store placement: `train`, `evaluate`, `rank`, `explain`, `what_if` and `stores`."""
         from urbankg.city.sites import Sites
 
-        return Sites(self.snapshots, self.workspace, lambda: self.config, self.progress)
+        return Sites(self.snapshots, self.models, lambda: self.config, self.progress)
 
     @cached_property
     def crashes(self) -> "Crashes":
         """Road safety: `train`, `evaluate`, `forecast`, `explain`, `scores` and `screen`."""
         from urbankg.city.crashes import Crashes
 
-        return Crashes(self.snapshots, self.workspace, lambda: self.config, self.progress)
+        return Crashes(
+            self.snapshots, self.workspace, self.models, lambda: self.config, self.progress
+        )
 
     @cached_property
     def imagery(self) -> "Imagery":
@@ -161,8 +194,20 @@ class City:
         from urbankg.city.imagery.imagery import Imagery
 
         return Imagery(
-            self.file.parent, self.workspace, lambda: self.config, self.build, self.progress
+            self.file.parent,
+            self.workspace,
+            self.models,
+            lambda: self.config,
+            self.build,
+            self.progress,
         )
+
+    @cached_property
+    def layers(self) -> "Layers":
+        """What the map draws: `regions`, `roads`, the high-injury `network` and image `cells`."""
+        from urbankg.city.layers import Layers
+
+        return Layers(self.snapshots, lambda: self.crashes.screen(), self.progress)
 
     @property
     def export(self) -> "Exports":

@@ -62,11 +62,12 @@ class Crashes:
         self,
         snapshots: Snapshots,
         workspace: Workspace,
+        shelf: ModelShelf,
         config: Callable[[], CityConfig],
         progress: Progress,
     ) -> None:
         self._snapshots, self._config, self._progress = snapshots, config, progress
-        self._shelf, self._scoreboard = ModelShelf(workspace), Scoreboard(workspace)
+        self._shelf, self._scoreboard = shelf, Scoreboard(workspace)
         self._latest: _Load | None = None
         self._models: dict[Path, CrashModel] = {}
         self._loading = threading.Lock()
@@ -78,7 +79,7 @@ class Crashes:
         load = self._load()
         history = load.timeline.between(-np.inf, day_number(until, np.inf))
         model, _ = train_crashes(load.snapshot, load.regions(), history, seed, self._progress)
-        self._shelf.add_only("crashes", model.save)
+        self._shelf.add("crashes", model.save)
         return model.card
 
     def evaluate(self, *, until: Day = None, seed: int = 0, quick: bool = False) -> CrashEvaluation:

@@ -11,12 +11,12 @@ import pandas as pd
 
 from urbankg.config import CityConfig, find_files
 from urbankg.errors import InputError
-from urbankg.export import FORMATS, check_output, iso_times, replacing, write_table
+from urbankg.export import FORMATS, check_output, iso_times, write_table
 from urbankg.store.database import Database
 from urbankg.store.pull import pull_nodes
 from urbankg.store.rdf import write_rdf
 from urbankg.store.stamp import whole_graph
-from urbankg.workspace import write_json
+from urbankg.workspace import replacing, write_json
 
 if TYPE_CHECKING:
     from urbankg.city.screening import Screening

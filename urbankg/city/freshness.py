@@ -44,6 +44,10 @@ class RunLog:
             raise
         self._update(sources, {"attempt": began, "success": began, "error": ""})
 
+    def postpone(self, source: Source) -> None:
+        """Count it as attempted now, so that it is next due at its next scheduled time."""
+        self._update([source], {"attempt": datetime.now(UTC).isoformat()})
+
     def _read(self) -> dict[str, dict[str, str]]:
         if not self._file.exists():
             return {}

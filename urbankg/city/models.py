@@ -1,57 +1,93 @@
-"""Trained models: a folder for each, and a pointer to the latest for each category and each
-other kind."""
+"""Trained models: a folder for each, and a pointer to the live one of each kind and category."""
 
 import hashlib
-import tempfile
 import uuid
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from urbankg.errors import InputError
+from urbankg.errors import InputError, NotFoundError, NotReadyError, suggest
+from urbankg.progress import Progress, silent
 from urbankg.text import key, stem
-from urbankg.workspace import Workspace, read_json, write_json
+from urbankg.workspace import Workspace, new_folder, read_json, write_json
 
-if TYPE_CHECKING:
-    from urbankg.graphml.sites.trained import Trained
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    kind: str
+    """sites, crashes, imagery or inhabited."""
+    category: str | None
+    """Of a site model."""
+    trained: str
+    live: bool
+    scores: dict[str, float | None]
 
 
 class ModelShelf:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    """A model that a `job` adds is named after it, so a job that is run again adds no second
+    one."""
 
-    def add(self, trained: "Trained") -> None:
-        category = trained.card.category
-        pointer = hashlib.sha256(key(category).encode()).hexdigest()[:16]
-        self._add("sites", f"sites-{pointer}", trained.save, {"category": category})
-
-    def add_only(self, kind: str, save: Callable[[Path], None]) -> None:
-        """For the kinds that a city has one of: crashes, imagery and inhabited."""
-        self._add(kind, kind, save, {})
-
-    def _add(
-        self, kind: str, pointer: str, save: Callable[[Path], None], about: dict[str, str]
+    def __init__(
+        self, workspace: Workspace, progress: Progress = silent, job: str | None = None
     ) -> None:
-        """The model becomes the latest in one step, once all of it is on disk."""
-        shelf = self._workspace.folder("models")
-        draft = Path(tempfile.mkdtemp(dir=shelf, prefix="."))
-        save(draft)
-        name = f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
-        draft.rename(shelf / name)
-        write_json(shelf / f"{pointer}.json", about | {"folder": name})
+        self._workspace, self._progress, self._job = workspace, progress, job
+        self._shelf = workspace.root / "models"
+
+    def add(self, kind: str, save: Callable[[Path], None]) -> None:
+        """The model goes live in one step, once all of it is on disk."""
+        self._progress("Storing the model", 0, 1)
+        made = self._job or f"{datetime.now(UTC):%Y%m%dT%H%M%S-%f}{uuid.uuid4().hex[:4]}"
+        if not (folder := self._workspace.folder("models") / f"{kind}-{made}").exists():
+            with new_folder(folder) as draft:
+                save(draft)
+        self.use(folder.name)
+        self._progress("Storing the model", 1, 1)
+
+    def all(self) -> list[Model]:
+        """Newest first."""
+        live = {read_json(pointer)["folder"] for pointer in self._shelf.glob("[!.]*.json")}
+        models = [_described(card.parent, live) for card in self._shelf.glob("[!.]*/model.json")]
+        return sorted(models, key=lambda model: model.name.partition("-")[2], reverse=True)
+
+    def use(self, name: str) -> Model:
+        """Make a model the live one. Servers answer from it at their next request."""
+        model = self._named(name)
+        digest = hashlib.sha256(key(model.category or "").encode()).hexdigest()[:16]
+        pointer = f"sites-{digest}" if model.category else model.kind
+        write_json(
+            self._shelf / f"{pointer}.json",
+            {"category": model.category, "folder": name},
+            durable=True,
+        )
+        return self._named(name)
+
+    def rollback(self, name: str) -> Model:
+        """Go from the live model `name` to the one of its kind that was trained before it."""
+        model = self._named(name)
+        alike = [
+            m
+            for m in self.all()
+            if (m.kind, key(m.category or "")) == (model.kind, key(model.category or ""))
+        ]
+        if not model.live or model == alike[-1]:
+            raise NotReadyError(
+                f"{name} is {'the oldest of its kind' if model.live else 'not live'}."
+            )
+        return self.use(alike[alike.index(model) + 1].name)
 
     def only(self, kind: str) -> Path | None:
-        pointer = self._workspace.root / f"models/{kind}.json"
+        """The live model of a kind that has no categories."""
+        pointer = self._shelf / f"{kind}.json"
         return pointer.with_name(read_json(pointer)["folder"]) if pointer.exists() else None
 
     def trained(self) -> dict[str, Path]:
-        """The latest model's folder, by category."""
-        shelf = self._workspace.root / "models"
-        pointers = map(read_json, sorted(shelf.glob("sites-*.json")))
-        return {pointer["category"]: shelf / pointer["folder"] for pointer in pointers}
+        """The live site model's folder, by category."""
+        pointers = map(read_json, sorted(self._shelf.glob("sites-*.json")))
+        return {pointer["category"]: self._shelf / pointer["folder"] for pointer in pointers}
 
     def retraining(self) -> list[tuple[str, dict[str, Any]]]:
         """The tasks, with their arguments, that would train each model again."""
@@ -69,6 +105,21 @@ class ModelShelf:
         trained = self.trained()
         matches = (name for same in (key, stem) for name in trained if same(name) == same(category))
         return trained.get(next(matches, ""))
+
+    def _named(self, name: str) -> Model:
+        models = {model.name: model for model in self.all()}
+        if name not in models:
+            raise NotFoundError(f"There is no model {name!r}. {suggest(name, models)}".strip())
+        return models[name]
+
+
+def _described(folder: Path, live: set[str]) -> Model:
+    kind, made, *_ = folder.name.split("-")
+    card, time = read_json(folder / "model.json"), datetime.strptime(made, "%Y%m%dT%H%M%S")
+    trained = time.replace(tzinfo=UTC).isoformat()
+    return Model(
+        folder.name, kind, card.get("category"), trained, folder.name in live, card["scores"]
+    )
 
 
 def find_start(where: str | PathLike[str], category: str) -> Path:

@@ -33,6 +33,7 @@ class Search:
     top: int | None
     size_columns: list[str]
     """What the city's own sources call a store's size."""
+    most: int
 
     def __post_init__(self) -> None:
         if self.shortlist is not None and self.grid is not None:
@@ -49,6 +50,8 @@ def rank_sites(
     predictor: Predictor, search: Search, store: Store, hour: int | None, progress: Progress
 ) -> gpd.GeoDataFrame:
     cells, points, problems, notes = _candidates(predictor, search)
+    if len(cells) > search.most:
+        raise InputError(f"That is {len(cells):,} sites, and the limit is {search.most:,}.")
     if search.exclude is not None:
         banned, remarks = excluded(points, search.exclude, search.margin, predictor.map)
         notes += remarks

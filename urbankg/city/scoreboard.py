@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from urbankg.export import replacing
 from urbankg.graphml.crashes.scores import Tally
 from urbankg.graphml.crashes.timeline import Timeline, date_of, day_of
-from urbankg.workspace import Workspace, require_format
+from urbankg.workspace import Workspace, replacing, require_format
 
 FORMAT = 1
 _COLUMNS = [

@@ -10,7 +10,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from urbankg.city.candidates import Rows
+from urbankg.city.candidates import MAX_CANDIDATES, Rows
 from urbankg.city.models import ModelShelf, find_start
 from urbankg.city.ranking import Search, rank_sites
 from urbankg.city.snapshots import Snapshots
@@ -24,7 +24,6 @@ from urbankg.graphml.sites.view import find_category
 from urbankg.graphml.whatif.opening import DEFAULT_MINUTES
 from urbankg.graphml.whatif.results import Opening
 from urbankg.progress import Progress
-from urbankg.workspace import Workspace
 
 if TYPE_CHECKING:
     from urbankg.graphml.sites.evaluation.results import Evaluation
@@ -37,12 +36,12 @@ class Sites:
     def __init__(
         self,
         snapshots: Snapshots,
-        workspace: Workspace,
+        shelf: ModelShelf,
         config: Callable[[], CityConfig],
         progress: Progress,
     ) -> None:
         self._snapshots, self._config = snapshots, config
-        self._shelf, self._progress = ModelShelf(workspace), progress
+        self._shelf, self._progress = shelf, progress
         self._ready: dict[Path, Predictor] = {}
         self._loading = threading.Lock()
 
@@ -65,7 +64,7 @@ class Sites:
         folder = str(find_start(start, category)) if start else None
         training = Training(category, target, holdout_brand, preset, seed, folder, fine_tune)
         trained = train_sites(self._snapshots.current(self._progress), training, self._progress)
-        self._shelf.add(trained)
+        self._shelf.add("sites", trained.save)
         return trained.card
 
     def evaluate(
@@ -116,6 +115,7 @@ class Sites:
         margin: float = 0,
         spacing: float = 0,
         top: int | None = None,
+        most: int = MAX_CANDIDATES,
     ) -> gpd.GeoDataFrame:
         """Each site's `score`, 80% range, `rank`, `reasons`, `comparable` stores, and if `unusual`.
 
@@ -123,11 +123,11 @@ class Sites:
         a score says why in `problem`. With none, the middle of each region is scored, or a `grid`
         of so many metres, best first. Sites within `margin` metres of the shapes in `exclude` are
         left out. `spacing` in metres and `top` pick among the rest. With an `hour`, the score is
-        for that hour of the day.
+        for that hour of the day. More than `most` sites are refused.
         """
         sizes = [s.columns["size"] for s in self._config().sources if "size" in s.columns]
         search = Search(
-            candidates, grid, exclude, margin, spacing, top, np.hstack([*sizes, []]).tolist()
+            candidates, grid, exclude, margin, spacing, top, np.hstack([*sizes, []]).tolist(), most
         )
         predictor = self._predictor(category)
         return rank_sites(predictor, search, Store(brand, size), hour, self._progress)
@@ -143,6 +143,14 @@ class Sites:
     ) -> pd.DataFrame:
         """The columns that `rank` adds, for clean `longitude` and `latitude` columns."""
         return self._predictor(category).score(points, Store(brand, size), hour, self._progress)
+
+    def region_scores(self, category: str) -> pd.Series:
+        """By region id, the score of the point that stands for it."""
+        predictor = self._predictor(category)
+        points = predictor.regions[["longitude", "latitude"]]
+        scores = predictor.quick_scores(points, Store(None, None), None, self._progress)
+        scores.attrs["meaning"] = predictor.card.meaning
+        return scores.set_axis(predictor.regions["name"][scores.index])
 
     def card(self, category: str) -> ModelCard:
         """How the category's model was trained, and how well it scored."""

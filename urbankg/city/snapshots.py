@@ -1,7 +1,6 @@
 """Pulls the graph out of Neo4j once for each load, and keeps the result."""
 
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from urbankg.store.database import Database
 from urbankg.store.pull import pull_static
 from urbankg.store.query import plain
 from urbankg.store.stamp import Stamp, read_schema, read_stamp, require_built, wait_for_load
-from urbankg.workspace import Workspace
+from urbankg.workspace import Workspace, new_folder
 
 KEPT = 3
 Tables = dict[str, pd.DataFrame]
@@ -56,10 +55,9 @@ class Snapshots:
                     tables = pull(self._database)
                     if read_stamp(self._database, self._city) == stamp:
                         if home:
-                            draft = Path(tempfile.mkdtemp(dir=home))
-                            for table, rows in tables.items():
-                                rows.to_parquet(draft / f"{table}.parquet")
-                            draft.rename(home / name)
+                            with new_folder(home / name) as draft:
+                                for table, rows in tables.items():
+                                    rows.to_parquet(draft / f"{table}.parquet")
                         return snapshot, tables
             wait_for_load(self._database, self._city)
 
@@ -101,9 +99,8 @@ class Snapshots:
             progress("Pulling the graph", 1, 1)
             if read_stamp(self._database, self._city) != stamp:
                 return None  # A load began during the pull, which may have seen part of it.
-            draft = Path(tempfile.mkdtemp(dir=shelf))
-            snapshot.save(draft)
-            draft.rename(folder)
+            with new_folder(folder) as draft:
+                snapshot.save(draft)
             for old in sorted(
                 filter(Path.is_dir, shelf.iterdir()), key=lambda p: p.stat().st_mtime
             )[:-KEPT]:

@@ -26,7 +26,7 @@ def demo(
         "urbankg-demo"
     ),
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    serve: Annotated[bool, typer.Option(help="Serve the API afterwards.")] = True,
+    serve: Annotated[bool, typer.Option(help="Serve the map afterwards.")] = True,
     port: Port = 8000,
     as_json: AsJson = False,
 ) -> None:

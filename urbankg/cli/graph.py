@@ -39,10 +39,11 @@ def build(
             dry_run=dry_run, redraw=redraw, accept_shrink=accept_shrink, only=source
         )
         if not dry_run and any(source.retrain for source in city.config.sources):
-            from urbankg.jobs.app import retraining
             from urbankg.jobs.client import run_job
+            from urbankg.jobs.tasks import retraining
 
-            for task, arguments in retraining(city, report):
+            changed = [source.name for source in report.sources if source.changed]
+            for task, arguments in retraining(city, changed):
                 say(f"Training the {arguments.get('category', 'crash')} model again")
                 run_job(city, task, **arguments)
     if as_json:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from urbankg.cli import crashes, demo, export, graph, imagery, init, services, sites
+from urbankg.cli import crashes, demo, export, graph, imagery, init, operations, services, sites
 from urbankg.cli.terminal import say
 from urbankg.errors import UrbanKGError
 
@@ -24,13 +24,18 @@ for command in (
     graph.query,
     services.serve,
     services.worker,
+    services.beat,
     services.status,
     services.stop,
+    operations.backup,
+    operations.restore,
 ):
     app.command()(command)
 app.add_typer(sites.app, name="sites")
 app.add_typer(crashes.app, name="crashes")
 app.add_typer(imagery.app, name="imagery")
+app.add_typer(operations.jobs, name="jobs")
+app.add_typer(operations.models, name="models")
 app.add_typer(export.app, name="export")
 
 

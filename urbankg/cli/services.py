@@ -18,36 +18,57 @@ from urbankg.cli.terminal import (
     show_json,
     show_table,
 )
-from urbankg.errors import InputError, NotReadyError
+from urbankg.errors import InputError, UrbanKGError, suggest
 
 if TYPE_CHECKING:
     from urbankg.city import City
 
-Port = Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 picks a free one.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+LOOPBACK = "127.0.0.1"
 
 
-def serve(city_file: CityFile = DEFAULT_CITY, port: Port = 8000) -> None:
-    """Run the HTTP API, a worker and the schedules, until Ctrl-C."""
-    with open_city(city_file) as city, listen(port) as listener:
-        run_server(city, listener)
+def serve(
+    city_file: CityFile = DEFAULT_CITY,
+    port: Port = 8000,
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs an API key.")
+    ] = LOOPBACK,
+    worker: Annotated[bool, typer.Option(help="Run a worker and the schedules too.")] = True,
+) -> None:
+    """Run the map, the HTTP API, a worker and the schedules, until Ctrl-C."""
+    with open_city(city_file) as city, listen(port, host) as listener:
+        run_server(city, listener, worker=worker)
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str = LOOPBACK) -> socket.socket:
+    from urbankg.api.access import Keys
+
+    if not Keys.from_environment() and host not in (LOOPBACK, "localhost", "::1"):
+        raise InputError(
+            f"Others could reach {host or 'every address'}, so it needs an API key. Set "
+            f"URBANKG_READ_KEY, and "
+            "URBANKG_WRITE_KEY for those who may start jobs."
+        )
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise InputError(
-            f"Cannot listen on port {port}: it is in use or reserved. Choose another with --port."
+            f"Cannot listen on port {port} of {host}: it is in use or reserved. Choose another "
+            f"with --port."
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def run_server(city: "City", listener: socket.socket) -> None:
+def run_server(city: "City", listener: socket.socket, *, worker: bool = True) -> None:
     import uvicorn
 
     from urbankg.api.app import create_app
-    from urbankg.jobs.worker import child_worker
+    from urbankg.city import City
+    from urbankg.jobs.worker import kept_worker
+    from urbankg.logs import log_as_json
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as running, suppress(KeyboardInterrupt):
@@ -55,22 +76,53 @@ def run_server(city: "City", listener: socket.socket) -> None:
             running.callback(server.stop, only_if_unused=True)
         running.callback(city.close)
         city.rows("RETURN 1")
-        with suppress(NotReadyError, InputError):  # Each request says what its model lacks.
-            city.sites.warm_up()
-        running.enter_context(child_worker(city, beat=True))
-        say(
-            f"Serving {city.config.name} at http://127.0.0.1:{listener.getsockname()[1]}/docs "
-            f"(Ctrl-C stops)"
-        )
-        uvicorn.Server(uvicorn.Config(create_app(city), log_level="warning")).run([listener])
+        with City(city.file) as served:  # With no progress bars, which would break up the log.
+            app = create_app(served)
+            with suppress(UrbanKGError):  # Each request says what its model lacks.
+                served.sites.warm_up()
+            if worker:
+                running.enter_context(kept_worker(city))
+            host, port = listener.getsockname()[:2]
+            say(
+                f"Serving {city.config.name} at "
+                f"http://{f'[{host}]' if ':' in host else host}:{port}/ (Ctrl-C stops)"
+            )
+            log_as_json()
+            options = {
+                "log_config": None,
+                "access_log": False,
+                "lifespan": "off",
+                "timeout_graceful_shutdown": 5,
+            }
+            uvicorn.Server(uvicorn.Config(app, **options)).run([listener])  # type: ignore[arg-type]
 
 
-def worker(city_file: CityFile = DEFAULT_CITY) -> None:
+def worker(
+    city_file: CityFile = DEFAULT_CITY,
+    queues: Annotated[
+        list[str] | None, typer.Option("--queue", help="ingest or gpu. Default: both.")
+    ] = None,
+    beat: Annotated[bool, typer.Option(help="Keep the schedules too.")] = True,
+) -> None:
     """Run a Celery worker and the schedules, until Ctrl-C."""
+    from urbankg.jobs.tasks import QUEUES
     from urbankg.jobs.worker import run_worker
 
+    for queue in set(queues or ()) - set(QUEUES):
+        raise InputError(f"There is no queue {queue!r}. {suggest(queue, QUEUES)}")
     with open_city(city_file) as city:
-        run_worker(city, beat=True)
+        run_worker(city, queues or QUEUES, beat=beat)
+
+
+def beat(city_file: CityFile = DEFAULT_CITY) -> None:
+    """Keep the schedules, for workers elsewhere, until Ctrl-C."""
+    from urbankg.jobs.beat import run_beat
+    from urbankg.logs import log_as_json
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    log_as_json()
+    with open_city(city_file) as city, suppress(KeyboardInterrupt):
+        run_beat(city)
 
 
 def status(city_file: CityFile = DEFAULT_CITY, as_json: AsJson = False) -> None:

@@ -1,50 +1,42 @@
-"""Celery beat, which sends a refresh whenever a source's schedule falls due."""
+"""Celery beat, which makes a build job whenever a source's schedule falls due."""
 
-from datetime import UTC, datetime
+import logging
 
-from celery import Celery
 from celery.beat import Scheduler, Service
-from celery.schedules import BaseSchedule, schedstate
 
 from urbankg.city import City
-from urbankg.jobs.app import REFRESH
+from urbankg.city.freshness import RunLog, is_due
+from urbankg.config import load_config
+from urbankg.errors import UrbanKGError
+from urbankg.jobs.app import celery_app
 from urbankg.jobs.records import Jobs
-from urbankg.schedule import parse_schedule
+from urbankg.jobs.tasks import BUILD
+
+TICK_SECONDS = 2.0
 
 
-class _Cron(BaseSchedule):
-    """Celery's own crontab departs from cron, and from `urbankg status`, on days and clock
-    changes."""
+def run_beat(city: City) -> None:
+    """Of a workspace's beats, one at a time keeps the schedules."""
+    jobs, log = Jobs(city.workspace), RunLog(city.workspace)
 
-    def __init__(self, schedule: str, zone: str) -> None:
-        super().__init__()
-        self._schedule, self._zone = schedule, zone
+    class Sources(Scheduler):
+        """Celery's own crontab departs from cron, and from `urbankg status`, on days and clock
+        changes. It would also miss what fell due while nothing was running."""
 
-    def is_due(self, last_run_at: datetime) -> schedstate:
-        now = datetime.now(UTC)
-        due, upcoming = (
-            next(parse_schedule(self._schedule, self._zone, t), None) for t in (last_run_at, now)
-        )
-        return schedstate(
-            bool(due and due <= now), (upcoming - now).total_seconds() if upcoming else 3600
-        )
+        def tick(self, *_: object, **__: object) -> float:
+            try:
+                config = load_config(city.file)
+                waiting = [
+                    job.arguments.get("only") for job in jobs.unfinished() if job.task == BUILD
+                ]
+                for source in config.sources:
+                    if is_due(source, config, log) and [source.name] not in waiting:
+                        jobs.create(BUILD, {"only": [source.name]})
+                        log.postpone(source)  # Or a job that is cancelled would be made again.
+            except (UrbanKGError, OSError) as error:
+                logging.getLogger(__name__).error("The schedules were not kept: %s", error)
+                return 30
+            return TICK_SECONDS
 
-    def __eq__(self, other: object) -> bool:
-        return self is other
-
-
-def run_beat(city: City, app: Celery) -> None:
-    """Of a workspace's workers, one at a time keeps the schedules."""
-    scheduled = [source for source in city.config.sources if source.schedule]
-    with Jobs(city.workspace).timekeeping():
-        for source in scheduled:  # One may have fallen due while nothing was running.
-            app.send_task(REFRESH, [source.name])
-        app.conf.beat_schedule = {
-            s.name: {
-                "task": REFRESH,
-                "args": [s.name],
-                "schedule": _Cron(str(s.schedule), city.config.timezone),
-            }
-            for s in scheduled
-        }
-        Service(app, max_interval=30, scheduler_cls=Scheduler).start()
+    with jobs.timekeeping():
+        Service(celery_app(city), scheduler_cls=Sources).start()

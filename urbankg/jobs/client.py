@@ -1,32 +1,36 @@
 """Sends a job to a worker, and follows it to its end."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
-
-from filelock import BaseFileLock, Timeout
-from kombu.exceptions import OperationalError
 
 from urbankg.city import City
 from urbankg.errors import UnavailableError, UrbanKGError
-from urbankg.jobs.app import RUN, celery_app, external_broker
-from urbankg.jobs.records import Job, Jobs
+from urbankg.jobs.app import WAKE, broker_queue, celery_app, external_broker
+from urbankg.jobs.records import Job, Jobs, is_held
+from urbankg.jobs.tasks import queue_of
 from urbankg.jobs.worker import child_worker
 
 
 def send_job(city: City, task: str, arguments: dict[str, Any]) -> Job:
-    jobs = Jobs(city.workspace)
-    job = jobs.create(task, arguments)
-    try:
-        celery_app(city).send_task(RUN, [job.id])
-    except BaseException as error:
-        jobs.update(job.id, state="cancelled")
-        if isinstance(error, OperationalError):
-            raise UnavailableError(
-                "Cannot reach the broker. Start it, or correct CELERY_BROKER_URL."
-            ) from error
-        raise
+    """Once it is recorded it will be run: idle workers also look for jobs that no message named."""
+    job = Jobs(city.workspace).create(task, arguments)
+    with suppress(UnavailableError):
+        _wake(city, job)
     return job
+
+
+def _wake(city: City, job: Job) -> None:
+    try:
+        with celery_app(city) as app, app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            app.send_task(
+                WAKE, queue=broker_queue(city, queue_of(job)), connection=connection, retry=False
+            )
+    except Exception as error:  # Each broker's client has errors of its own.
+        raise UnavailableError(
+            "Cannot reach the broker. Start it, or correct CELERY_BROKER_URL."
+        ) from error
 
 
 def run_job(city: City, task: str, **arguments: Any) -> dict[str, Any]:
@@ -34,8 +38,10 @@ def run_job(city: City, task: str, **arguments: Any) -> dict[str, Any]:
 
     The job is cancelled if the wait is interrupted.
     """
-    jobs, job = Jobs(city.workspace), send_job(city, task, arguments)
+    jobs = Jobs(city.workspace)
+    job = jobs.create(task, arguments)
     try:
+        _wake(city, job)
         job = _follow(city, jobs, job)
     finally:
         jobs.update(job.id, state="cancelled")
@@ -50,9 +56,11 @@ def _follow(city: City, jobs: Jobs, job: Job) -> Job:
     with ExitStack() as held:
         child = None
         while not (job := jobs.get(job.id)).finished:
+            if job.error and job.attempts > 1:  # Somebody is waiting, and can mend it.
+                raise UrbanKGError(job.error)
             if job.progress:
                 city.progress(*job.progress)
-            if child is None and not external_broker() and not _held(jobs.presence()):
+            if child is None and not external_broker() and not is_held(jobs.presence()):
                 child = held.enter_context(child_worker(city, beat=False))
             if child and child.poll() is not None:
                 raise UrbanKGError(
@@ -61,11 +69,3 @@ def _follow(city: City, jobs: Jobs, job: Job) -> Job:
                 )
             time.sleep(0.1)
     return job
-
-
-def _held(lock: BaseFileLock) -> bool:
-    try:
-        with lock:
-            return False
-    except Timeout:
-        return True

@@ -16,8 +16,9 @@ from neo4j.exceptions import (
     Neo4jError,
     TransientError,
 )
+from neo4j.exceptions import DatabaseError as ServerError
 
-from urbankg.errors import InputError, UnavailableError
+from urbankg.errors import DatabaseError, InputError, UnavailableError
 from urbankg.progress import Progress, silent
 from urbankg.store.server import LocalServer
 from urbankg.workspace import Workspace
@@ -65,13 +66,15 @@ class Database:
                 "NEO4J_PASSWORD."
             ) from error
         except TransientError as error:
-            raise UnavailableError(f"Neo4j could not do this just now: {error.message}") from error
+            raise DatabaseError(f"Neo4j could not do this just now: {error.message}") from error
+        except ServerError as error:
+            raise DatabaseError(f"Neo4j failed: {error.message}") from error
         except Neo4jError as error:
             raise InputError(f"Neo4j refused this: {error.message}") from error
         except DriverError as error:
             self.close()  # The next call starts afresh, and restarts a local server that has died.
             advice = "Start it, correct NEO4J_URI, or unset NEO4J_URI to let urbankg run its own."
-            raise UnavailableError(
+            raise DatabaseError(
                 f"Cannot reach Neo4j at {self.address}. "
                 f"{advice if self._external else 'Try again.'}"
             ) from error

@@ -133,6 +133,26 @@ def pull_dated(database: Database) -> dict[str, pd.DataFrame]:
     return {name: pull_columns(database, *query) for name, query in queries.items()}
 
 
+def pull_drawn(database: Database) -> dict[str, pd.DataFrame]:
+    """What a map draws and a snapshot lacks."""
+
+    def of_value(relation: str, name: str) -> str:
+        return f"head([(n)-[:{relation}]->(v) | v.{name}])"
+
+    roads = {"name": "n.name", "rank": of_value("HAS_ROAD_CLASS", "rank"), "wkt": "n.wkt"}
+    own = ("uid", "ratio", "ratio_low", "ratio_high", "basis", "inhabited", "unusual", "wkt")
+    cells = {name: f"n.{name}" for name in own} | {
+        column: of_value("HAS_IMAGE_CLASS", name)
+        for column, name in (("class", "rank"), ("class_name", "name"))
+    }
+    return {
+        "roads": pull_columns(database, f"MATCH (n:{OURS}:RoadSegment)", roads),
+        "cells": pull_columns(database, f"MATCH (n:{OURS}:ImageCell)", cells).astype(
+            {"class": "Int64"}
+        ),
+    }
+
+
 def _visits_by_hour(database: Database) -> pd.Series:
     """By uid, 24 counts for each place whose visits have times."""
     counts = pull_columns(

@@ -76,10 +76,10 @@ def record_load(database: Database, generation: int, facts: dict[str, Any]) -> N
 def wait_for_load(database: Database, city: str) -> None:
     """Return once no load is writing. Refuse if the last one died."""
     with load_lock(database):
-        _stamp_between_loads(database, city)
+        stamp_between_loads(database, city)
 
 
-def _stamp_between_loads(database: Database, city: str) -> Stamp:
+def stamp_between_loads(database: Database, city: str) -> Stamp:
     """Call it under the load lock, where a stamp that says `loading` means that its load died."""
     stamp = read_stamp(database, city)
     if stamp.loading:
@@ -96,7 +96,7 @@ def require_built(stamp: Stamp) -> None:
 def whole_graph(database: Database, city: str) -> Iterator[Schema]:
     """Keep loads out for a long read of a whole graph."""
     with load_lock(database):
-        require_built(_stamp_between_loads(database, city))
+        require_built(stamp_between_loads(database, city))
         schema = read_schema(database)
         assert schema
         yield schema

@@ -14,7 +14,7 @@ import pandas as pd
 
 from urbankg.ontology.facts import Nodes
 from urbankg.ontology.schema import Schema
-from urbankg.progress import Progress
+from urbankg.progress import WRITING, Progress
 from urbankg.store.changes import Changes
 from urbankg.store.database import Database
 from urbankg.store.pull import graph_size
@@ -37,7 +37,7 @@ class Writer:
         done, total = 0, sum(changes.counts().values())
         for written in self._write(changes):
             done += written
-            progress("Writing the graph", done, total)
+            progress(WRITING, done, total)
         present = {c for nodes in changes.nodes for c in self._schema.labels(*nodes.classes)}
         for name in present.intersection(self._schema.children("Located")):
             self._database.write(

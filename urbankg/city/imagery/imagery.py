@@ -53,12 +53,13 @@ class Imagery:
         self,
         folder: Path,
         workspace: Workspace,
+        shelf: ModelShelf,
         config: Callable[[], CityConfig],
         build: Callable[..., object],
         progress: Progress,
     ) -> None:
         self._folder, self._workspace, self._config = folder, workspace, config
-        self._build, self._progress, self._shelf = build, progress, ModelShelf(workspace)
+        self._build, self._progress, self._shelf = build, progress, shelf
         self._ready: dict[Path, ImageModel] = {}
         self._loading = threading.Lock()
 
@@ -69,7 +70,7 @@ class Imagery:
             from urbankg.vision.model import ImageModel
 
             model = ImageModel.train(learner, asdict(data))
-        self._shelf.add_only(_kind(data.inhabited), model.save)
+        self._shelf.add(_kind(data.inhabited), model.save)
         return model.card
 
     def evaluate(

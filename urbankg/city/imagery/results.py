@@ -9,8 +9,7 @@ from typing import Any
 import geopandas as gpd
 
 from urbankg.errors import NotReadyError
-from urbankg.export import replacing
-from urbankg.workspace import Workspace
+from urbankg.workspace import Workspace, replacing
 
 KEPT_SECONDS = 7 * 86_400
 

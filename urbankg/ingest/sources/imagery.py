@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from urbankg.config import Source
-from urbankg.export import replacing
 from urbankg.ingest.areas import add_areas
 from urbankg.ingest.levels import Levels
 from urbankg.ingest.load import Load
 from urbankg.ingest.report import SourceReport
-from urbankg.workspace import require_format
+from urbankg.workspace import replacing, require_format
 
 FORMAT = 1
 

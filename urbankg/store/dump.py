@@ -1,0 +1,109 @@
+"""The whole database as lines of JSON, and back. It works on any Neo4j, while that runs.
+
+A property is [name, type, value]. Times travel as text and points as maps, both converted by
+Neo4j itself, and have their type stated.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from urbankg.store.database import Database
+from urbankg.store.stamp import OURS
+
+BATCH = 2_000
+_PARSERS = {
+    "DATE": "date",
+    "ZONED DATETIME": "datetime",
+    "LOCAL DATETIME": "localdatetime",
+    "ZONED TIME": "time",
+    "LOCAL TIME": "localtime",
+    "DURATION": "duration",
+    "POINT": "point",
+}
+_SPECIAL = f"ANY<{' | '.join(_PARSERS)}>"
+_PLAIN = (
+    "CASE WHEN NOT x IS :: POINT THEN toString(x) WHEN x.srid IN [4326, 7203] THEN "
+    "{srid: x.srid, x: x.x, y: x.y} ELSE {srid: x.srid, x: x.x, y: x.y, z: x.z} END"
+)
+_ENCODED = (
+    f"[k IN keys(e) | CASE WHEN e[k] IS :: {_SPECIAL} THEN [k, valueType(e[k]), [x IN [e[k]] | "
+    f"{_PLAIN}]] "
+    f"WHEN e[k] IS :: LIST<{_SPECIAL}> AND size(e[k]) > 0 THEN [k, valueType(e[k][0]), [x IN e[k] "
+    f"| {_PLAIN}], 'list'] "
+    "ELSE [k, null, e[k]] END]"
+)
+_CASES = " ".join(f"WHEN '{kind} NOT NULL' THEN {parser}(x)" for kind, parser in _PARSERS.items())
+_PARSED = f"[x IN p[2] | CASE p[1] {_CASES} END]"
+_SET = (
+    "FOREACH (p IN row[-1] | SET e[p[0]] = "
+    f"CASE WHEN p[1] IS NULL THEN p[2] WHEN size(p) = 4 THEN {_PARSED} ELSE {_PARSED}[0] END)"
+)
+_NOT_STAMP = f"NOT (e:{OURS} AND e:Stamp)"
+_SCHEMA = re.compile(r"CREATE (\w+ )?(INDEX|CONSTRAINT) `(?:[^`]|``)+`")
+
+
+def dump_nodes(database: Database) -> Iterator[bytes]:
+    """All but the stamp."""
+    return _lines(
+        database, f"MATCH (e) WHERE {_NOT_STAMP} RETURN elementId(e), labels(e), {_ENCODED}"
+    )
+
+
+def dump_edges(database: Database) -> Iterator[bytes]:
+    return _lines(
+        database, f"MATCH (a)-[e]->(b) RETURN elementId(a), elementId(b), type(e), {_ENCODED}"
+    )
+
+
+def dump_indexes(database: Database) -> list[str]:
+    indexes = "SHOW INDEXES YIELD * WHERE owningConstraint IS NULL AND type <> 'LOOKUP'"
+    listings = (f"{what} RETURN createStatement" for what in ("SHOW CONSTRAINTS YIELD *", indexes))
+    return [statement for listing in listings for (statement,) in database.read(listing)]
+
+
+def is_empty(database: Database) -> bool:
+    return not database.read(f"MATCH (e) WHERE {_NOT_STAMP} RETURN 1 LIMIT 1")
+
+
+def load_dump(database: Database, nodes: Iterable[bytes], edges: Iterable[bytes]) -> Iterator[int]:
+    """Erase all but the stamp, and write the dump. Yields the size of each batch."""
+    for match in ("MATCH ()-[e]->()", f"MATCH (e) WHERE {_NOT_STAMP}"):
+        while database.write(f"{match} WITH e LIMIT 50000 DELETE e RETURN count(*)")[0][0]:
+            yield 0
+    ids: dict[str, str] = {}
+    create = (
+        f"UNWIND $rows AS row CREATE (e:$(row[1])) {_SET} RETURN collect([row[0], elementId(e)])"
+    )
+    for rows in _batches(nodes):
+        ids.update(database.write(create, rows=rows)[0][0])
+        yield len(rows)
+    link = (
+        "UNWIND $rows AS row MATCH (a) WHERE elementId(a) = row[0] MATCH (b) WHERE "
+        f"elementId(b) = row[1] CREATE (a)-[e:$(row[2])]->(b) {_SET}"
+    )
+    for rows in _batches(edges):
+        database.write(
+            link, rows=[[ids.get(start), ids.get(end), *rest] for start, end, *rest in rows]
+        )
+        yield len(rows)
+
+
+def load_indexes(database: Database, statements: list[str]) -> None:
+    for statement in statements:
+        if head := _SCHEMA.match(statement):
+            database.write(f"{head[0]} IF NOT EXISTS{statement[head.end() :]}")
+
+
+def _lines(database: Database, query: str) -> Iterator[bytes]:
+    with database.session() as session, session.begin_transaction(timeout=0) as reading:
+        for row in reading.run(query):
+            yield json.dumps(tuple(row), separators=(",", ":"), default=list).encode() + b"\n"
+
+
+def _batches(lines: Iterable[bytes]) -> Iterator[list[Any]]:
+    rows = map(json.loads, lines)
+    while batch := list(islice(rows, BATCH)):
+        yield batch
