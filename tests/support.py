@@ -141,11 +141,13 @@ def running(pid):
 
 
 @contextmanager
-def serving(city_file, log):
+def serving(city_file, log, *options, **environment):
     """`urbankg serve` and a client for it."""
     with log.open("w") as output:
-        command = [COMMAND, "serve", "--city", str(city_file), "--port", "0"]
-        process = subprocess.Popen(command, stdout=output, stderr=output)
+        command = [COMMAND, "serve", "--city", str(city_file), "--port", "0", *options]
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, env=os.environ | environment
+        )
     try:
         wait_until(lambda: "Serving" in log.read_text() or process.poll() is not None)
         url = re.search(r"http://127.0.0.1:\d+", log.read_text())

@@ -11,12 +11,6 @@ from urbankg.workspace import read_json
 SITE = {"category": "Coffee Shop", "lon": -35.0, "lat": 42.0}
 
 
-@pytest.fixture(scope="module")
-def client(town, tmp_path_factory):
-    with serving(town.file, tmp_path_factory.mktemp("serve") / "log") as (_, client):
-        yield client
-
-
 def test_prediction_and_explanation_agree_with_python(client, town):
     sites = [{"id": "<b>", "lon": -35.0, "lat": 42.0}, {"lon": 0, "lat": 0}]
     inside, outside = client.post(

@@ -46,13 +46,17 @@ def write_backup(
             draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
         ) as archive,
     ):
-        stamp, schema, counts = stamp_between_loads(database, city), read_schema(database), []
+        stamp, schema, counts = (
+            stamp_between_loads(database, city),
+            read_schema(database),
+            list[int](),
+        )
         for name, lines in (("nodes", dump.dump_nodes), ("edges", dump.dump_edges)):
             count = 0
             with (
                 archive.open(f"{name}.jsonl", "w", force_zip64=True) as member,
                 io.BufferedWriter(member) as out,
-            ):  # type: ignore[type-var]
+            ):
                 for count, line in enumerate(lines(database), 1):
                     out.write(line)
                     if count % 10_000 == 1:
@@ -115,9 +119,7 @@ def restore_backup(
         write_stamp(database, Stamp(city, loading=True, drawing=True))
         done = 0
         with archive.open("nodes.jsonl") as nodes, archive.open("edges.jsonl") as edges:
-            for count in dump.load_dump(
-                database, io.BufferedReader(nodes), io.BufferedReader(edges)
-            ):  # type: ignore[type-var]
+            for count in dump.load_dump(database, nodes, edges):
                 progress("Restoring the graph", done := done + count, total)
         _move_in(Path(unpacked), workspace)
         write_stamp(

@@ -69,7 +69,6 @@ class Build:
         self._drawing = options.redraw or stamp.drawing or not stamp.load
 
     def run(self, progress: Progress) -> BuildReport:
-        require_space(self._workspace.root)
         sources, static, digests = self._plan(progress)
         if sources or static or self._removed():
             files = self._inputs.files(sources)

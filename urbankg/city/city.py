@@ -16,7 +16,7 @@ from urbankg.progress import Progress, silent
 from urbankg.store.database import Database
 from urbankg.store.query import LIMITS, Limits, read_only_query
 from urbankg.store.stamp import load_lock, read_stamp
-from urbankg.workspace import Workspace
+from urbankg.workspace import Workspace, require_space
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,6 +71,7 @@ class City:
         names = [source.name for source in self.config.sources]
         for name in set(only or ()) - set(names):
             raise InputError(f"There is no source {name!r}. {suggest(name, names)}")
+        require_space(self.workspace.folder("runs"))
         options = Options(dry_run, redraw, accept_shrink, only)
         with ExitStack() as held:
             if not dry_run:

@@ -155,15 +155,23 @@ class Crashes:
         """Why here and why now, for a region's id and an hour, with the paths in the graph."""
         from urbankg.graphml.crashes.explain import explain_forecast
 
-        load, model = self._ready()
-        ids = load.snapshot.regions["name"].tolist()
-        if region not in ids:
-            raise InputError(f"There is no region {region!r}. {suggest(region, ids)}")
-        outlook = Outlook.of(load.timeline, time, 1, weather or {})
-        find = self._snapshots.path_finder(load.snapshot)
-        return explain_forecast(
-            model, load.graph, outlook, ids.index(region), find, simulated=self._config().simulated
-        )
+        def explain() -> CrashExplanation:
+            load, model = self._ready()
+            ids = load.snapshot.regions["name"].tolist()
+            if region not in ids:
+                raise InputError(f"There is no region {region!r}. {suggest(region, ids)}")
+            outlook = Outlook.of(load.timeline, time, 1, weather or {})
+            find = self._snapshots.path_finder(load.snapshot)
+            return explain_forecast(
+                model,
+                load.graph,
+                outlook,
+                ids.index(region),
+                find,
+                simulated=self._config().simulated,
+            )
+
+        return self._snapshots.between_loads(explain)
 
     def card(self) -> CrashCard:
         """How the model was trained, how well it scored, and what it weighs most."""

@@ -176,15 +176,14 @@ class Sites:
         """The prediction for one site, with its largest `reasons` and their paths in the graph."""
         if reasons < 1:
             raise InputError("Ask for at least one reason.")
-        predictor = self._predictor(category)
         point, store = _point(longitude, latitude), Store(brand, size)
-        return predictor.explain(
-            point,
-            store,
-            reasons,
-            self._snapshots.path_finder(predictor.snapshot),
-            self._config().simulated,
-        )
+
+        def explain() -> Explanation:
+            predictor = self._predictor(category)
+            find = self._snapshots.path_finder(predictor.snapshot)
+            return predictor.explain(point, store, reasons, find, self._config().simulated)
+
+        return self._snapshots.between_loads(explain)
 
     def what_if(
         self,

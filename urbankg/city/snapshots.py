@@ -3,12 +3,12 @@
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 from filelock import FileLock
 
-from urbankg.errors import UnavailableError
+from urbankg.errors import DatabaseError
 from urbankg.graphml.snapshot import FORMAT, Snapshot
 from urbankg.progress import Progress
 from urbankg.store.database import Database
@@ -18,7 +18,12 @@ from urbankg.store.stamp import Stamp, read_schema, read_stamp, require_built, w
 from urbankg.workspace import Workspace, new_folder
 
 KEPT = 3
+Answer = TypeVar("Answer")
 Tables = dict[str, pd.DataFrame]
+
+
+class _LoadedError(DatabaseError):
+    """The graph is no longer the snapshot's."""
 
 
 class Snapshots:
@@ -68,13 +73,21 @@ class Snapshots:
             paths = [plain(row[0]) for row in self._database.read(cypher)]
             stamp = read_stamp(self._database, self._city)
             if stamp.loading or stamp.load != snapshot.load:
-                raise UnavailableError(
+                raise _LoadedError(
                     "The graph is being loaded. Try again when that has finished, or run "
                     "`urbankg build` if it was cut short."
                 )
             return paths
 
         return find
+
+    def between_loads(self, explain: Callable[[], Answer]) -> Answer:
+        """What `explain` gives, asked again after any load that its paths ran into."""
+        while True:
+            try:
+                return explain()
+            except _LoadedError:
+                wait_for_load(self._database, self._city)
 
     def discard(self) -> None:
         shelf = self._workspace.folder("snapshots")

@@ -1,6 +1,8 @@
 """Celery beat, which makes a build job whenever a source's schedule falls due."""
 
 import logging
+import os
+from pathlib import Path
 
 from celery.beat import Scheduler, Service
 
@@ -15,6 +17,12 @@ from urbankg.jobs.tasks import BUILD
 TICK_SECONDS = 2.0
 
 
+def show_life() -> None:
+    """Touch the file that `URBANKG_HEARTBEAT` names, for a supervisor's health check."""
+    if file := os.environ.get("URBANKG_HEARTBEAT"):
+        Path(file).touch()
+
+
 def run_beat(city: City) -> None:
     """Of a workspace's beats, one at a time keeps the schedules."""
     jobs, log = Jobs(city.workspace), RunLog(city.workspace)
@@ -24,6 +32,7 @@ def run_beat(city: City) -> None:
         changes. It would also miss what fell due while nothing was running."""
 
         def tick(self, *_: object, **__: object) -> float:
+            show_life()
             try:
                 config = load_config(city.file)
                 waiting = [

@@ -15,7 +15,7 @@ from filelock import Timeout
 
 from urbankg.city import City
 from urbankg.jobs.app import WAKE, broker_queue, celery_app
-from urbankg.jobs.beat import run_beat
+from urbankg.jobs.beat import run_beat, show_life
 from urbankg.jobs.records import Jobs
 from urbankg.jobs.runner import ready
 from urbankg.jobs.tasks import QUEUES, queue_of
@@ -50,6 +50,7 @@ def _sweep(city: City, queues: Collection[str]) -> None:
     app, jobs = celery_app(city), Jobs(city.workspace)
     while True:
         try:
+            show_life()
             if not state.active_requests and (job := next(ready(jobs, queues), None)):
                 app.send_task(WAKE, queue=broker_queue(city, queue_of(job)), expires=60)
         except Exception as error:  # Whatever is down may be back by the next round.
