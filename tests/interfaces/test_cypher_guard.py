@@ -5,7 +5,7 @@ import pytest
 from tests.interfaces.test_cypher import RECIPES
 from tests.support import assert_problem, dump
 from urbankg.errors import InputError
-from urbankg.store import query, server
+from urbankg.store import guard, server
 from urbankg.store.database import Database
 from urbankg.store.pull import graph_size
 from urbankg.store.query import Limits, read_only_query
@@ -70,6 +70,8 @@ LOADS = [
     "RETURN COLLECT { LOAD CSV FROM '@' AS row RETURN row }",
     "RETURN EXISTS { LOAD CSV FROM '@' AS row RETURN row }",
     "RETURN [x IN [1] | COUNT { LOAD CSV FROM '@' AS row RETURN row }]",
+    "RETURN [x IN [1] | COUNT { LOAD // /*\n CSV FROM '@' AS row RETURN row }]",
+    "RETURN [x IN [1] | COUNT { LOAD\u00a0\\u0043SV FROM '@' AS row RETURN row }]",
     "RETURN CASE WHEN rand() < 2 THEN COLLECT { LOAD CSV FROM '@' AS row RETURN row } END",
     "MATCH (n) WHERE any(x IN [1] WHERE EXISTS { LOAD CSV FROM '@' AS row RETURN row }) RETURN 1",
     "RETURN [] AS row UNION ALL LOAD CSV FROM '@' AS row RETURN row",
@@ -151,7 +153,7 @@ def test_every_cookbook_and_explanation_query_passes(client):
         ({"query": "RETURN range(1, 20000000)"}, "over 16 MB"),
         ({"query": "RETURN $n", "parameters": {"n": 2**70}}, "64 bits"),
         ({"query": "RETURN reduce(a = [], x IN range(1, 2000) | [a])"}, ""),
-        ({"query": f"RETURN {'(' * 20_000}1{')' * 20_000}"}, ""),
+        ({"query": f"RETURN {'(' * 20_000}1{')' * 20_000}"}, "200 deep"),
         ({"query": "RETURN date('+999999-01-01')"}, "out of range"),
     ],
 )
@@ -169,7 +171,7 @@ def test_a_slow_query_is_stopped(neo4j):
 @pytest.mark.parametrize("call", ["my.fetch()", "`my` . /* */ `fetch` ()", "MY.f\\u0065tch()"])
 def test_a_plugins_function_is_refused_however_it_is_spelt(neo4j, tmp_path, monkeypatch, call):
     theirs = Database(Workspace(tmp_path))
-    assert query.plugin_functions(theirs) == []
-    monkeypatch.setattr(query, "plugin_functions", lambda _: ["my.fetch"])
+    assert guard.plugin_functions(theirs) == []
+    monkeypatch.setattr(guard, "plugin_functions", lambda _: ["my.fetch"])
     with pytest.raises(InputError, match="or a plugin"):
         read_only_query(theirs, f"RETURN {call}")

@@ -30,7 +30,6 @@ def celery_app(city: City, queues: Collection[str] = QUEUES) -> Celery:
         broker_url=external_broker() or f"sqla+sqlite:///{jobs.folder / 'broker.sqlite'}",
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"polling_interval": 0.25} if not external_broker() else {},
         task_ignore_result=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,

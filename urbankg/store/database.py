@@ -11,6 +11,7 @@ from typing import Any
 from neo4j import READ_ACCESS, WRITE_ACCESS, Driver, GraphDatabase, Record, Session
 from neo4j.exceptions import (
     AuthError,
+    BrokenRecordError,
     ConfigurationError,
     DriverError,
     Neo4jError,
@@ -71,6 +72,8 @@ class Database:
             raise DatabaseError(f"Neo4j failed: {error.message}") from error
         except Neo4jError as error:
             raise InputError(f"Neo4j refused this: {error.message}") from error
+        except BrokenRecordError as error:
+            raise InputError("The result holds a time that is out of range.") from error
         except DriverError as error:
             self.close()  # The next call starts afresh, and restarts a local server that has died.
             advice = "Start it, correct NEO4J_URI, or unset NEO4J_URI to let urbankg run its own."

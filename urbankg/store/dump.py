@@ -1,7 +1,7 @@
 """The whole database as lines of JSON, and back. It works on any Neo4j, while that runs.
 
-A property is [name, type, value]. Times travel as text and points as maps, both converted by
-Neo4j itself, and have their type stated.
+A property is [name, null, value]. Times and points are [name, type, items, whether it is a list],
+with times as text and points as maps, both converted by Neo4j itself.
 """
 
 import json
@@ -23,23 +23,22 @@ _PARSERS = {
     "DURATION": "duration",
     "POINT": "point",
 }
-_SPECIAL = f"ANY<{' | '.join(_PARSERS)}>"
+_SPECIAL = str([f"{kind} NOT NULL" for kind in _PARSERS])
+_TYPE = "valueType(([] + e[k])[0])"
 _PLAIN = (
     "CASE WHEN NOT x IS :: POINT THEN toString(x) WHEN x.srid IN [4326, 7203] THEN "
     "{srid: x.srid, x: x.x, y: x.y} ELSE {srid: x.srid, x: x.x, y: x.y, z: x.z} END"
 )
 _ENCODED = (
-    f"[k IN keys(e) | CASE WHEN e[k] IS :: {_SPECIAL} THEN [k, valueType(e[k]), [x IN [e[k]] | "
-    f"{_PLAIN}]] "
-    f"WHEN e[k] IS :: LIST<{_SPECIAL}> AND size(e[k]) > 0 THEN [k, valueType(e[k][0]), [x IN e[k] "
-    f"| {_PLAIN}], 'list'] "
+    f"[k IN keys(e) | CASE WHEN {_TYPE} IN {_SPECIAL} "
+    f"THEN [k, {_TYPE}, [x IN [] + e[k] | {_PLAIN}], valueType(e[k]) STARTS WITH 'LIST'] "
     "ELSE [k, null, e[k]] END]"
 )
 _CASES = " ".join(f"WHEN '{kind} NOT NULL' THEN {parser}(x)" for kind, parser in _PARSERS.items())
 _PARSED = f"[x IN p[2] | CASE p[1] {_CASES} END]"
 _SET = (
     "FOREACH (p IN row[-1] | SET e[p[0]] = "
-    f"CASE WHEN p[1] IS NULL THEN p[2] WHEN size(p) = 4 THEN {_PARSED} ELSE {_PARSED}[0] END)"
+    f"CASE WHEN p[1] IS NULL THEN p[2] WHEN p[3] THEN {_PARSED} ELSE {_PARSED}[0] END)"
 )
 _NOT_STAMP = f"NOT (e:{OURS} AND e:Stamp)"
 _SCHEMA = re.compile(r"CREATE (\w+ )?(INDEX|CONSTRAINT) `(?:[^`]|``)+`")

@@ -1,12 +1,11 @@
 """Runs a user's Cypher so that it can only read the graph, on any Neo4j.
 
-Community has no roles, so the guard has layers: a READ session, a plan that Neo4j calls read-only
-and that loads no file and calls nothing unlisted, limits of time, rows and size, and a rollback.
+Community has no roles, so there are layers: the checks of `guard`, a READ session, limits of time,
+rows and size, and a rollback.
 """
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import islice
@@ -18,23 +17,11 @@ from neo4j.time import Duration
 
 from urbankg.errors import DatabaseError, InputError
 from urbankg.store.database import Database
+from urbankg.store.guard import check_plan, check_text
 from urbankg.store.meter import metered
 
 MAX_CHARACTERS = 1_000_000
 MAX_NESTING = 32
-PROCEDURES = (
-    "db.labels",
-    "db.relationshipTypes",
-    "db.propertyKeys",
-    "db.schema.visualization",
-    "db.schema.nodeTypeProperties",
-    "db.schema.relTypeProperties",
-)
-_FORBIDDEN_STEP = re.compile(r"LoadCSV|Terminate|Transaction|Show(?!Indexes|Constraints)")
-_REFUSAL = (
-    "Only queries that read the graph are run: this one writes, loads a file or calls a procedure "
-    "or a plugin. To change the graph, change the sources and run `urbankg build`."
-)
 
 
 @dataclass(frozen=True)
@@ -58,21 +45,14 @@ def read_only_query(
     if len(cypher) > MAX_CHARACTERS or not cypher.strip():
         raise InputError(f"Give a Cypher query of at most {MAX_CHARACTERS:,} characters.")
     cypher, parameters = _sendable(cypher), _sendable(parameters)
-    if database.server is None and _names_any(cypher, plugin_functions(database)):
-        raise InputError(_REFUSAL)
+    check_text(database, cypher)
     try:
         with (
             database.session() as session,
             session.begin_transaction(timeout=limits.seconds) as reading,
             metered(reading, limits.size, limits.seconds),
         ):
-            plan = reading.run(f"EXPLAIN {cypher}", parameters).consume()
-            if (
-                plan.query_type != "r"
-                or not plan.plan
-                or not all(map(_only_reads, _steps(plan.plan)))
-            ):
-                raise InputError(_REFUSAL)
+            check_plan(reading.run(f"EXPLAIN {cypher}", parameters).consume())
             result = reading.run(cypher, parameters)
             columns = list(result.keys())
             rows = [[plain(value) for value in row] for row in islice(result, limits.rows + 1)]
@@ -85,27 +65,11 @@ def read_only_query(
         ):
             raise InputError(str(error)) from error
         raise
-    except (RecursionError, ValueError, OverflowError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(
-            "The result is nested too deeply, or holds a time out of range."
-        ) from error
+    except RecursionError as error:
+        raise InputError("The result is nested too deeply.") from error
     if len(rows) > limits.rows:
         raise InputError(f"The query returns over {limits.rows:,} rows. Aggregate, or add a LIMIT.")
     return columns, rows
-
-
-def plugin_functions(database: Database) -> list[str]:
-    """A user's own Neo4j may have some, and they can do anything."""
-    return [name for (name,) in database.read("SHOW USER DEFINED FUNCTIONS YIELD name")]
-
-
-def _names_any(cypher: str, functions: list[str]) -> bool:
-    """Whether all the parts of one's name are there, however they are quoted, escaped or spaced."""
-    unescaped = re.sub(r"\\u+([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), cypher)
-    words = set(re.findall(r"\w+", unescaped.casefold()))
-    return any(words.issuperset(re.findall(r"\w+", name.casefold())) for name in functions)
 
 
 def _sendable(value: Any, depth: int = 0) -> Any:
@@ -124,19 +88,6 @@ def _sendable(value: Any, depth: int = 0) -> Any:
         case list() | tuple() if not isinstance(value, Point | Duration):
             return [_sendable(item, depth + 1) for item in value]
     return value
-
-
-def _steps(plan: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield plan
-    for child in plan.get("children", ()):
-        yield from _steps(child)
-
-
-def _only_reads(step: dict[str, Any]) -> bool:
-    operator, details = step["operatorType"], step["args"].get("Details", "")
-    if operator.startswith("ProcedureCall"):
-        return details.split("(")[0] in PROCEDURES
-    return not _FORBIDDEN_STEP.search(operator)
 
 
 def plain(value: Any) -> Any:

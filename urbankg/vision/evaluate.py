@@ -67,7 +67,7 @@ def evaluate_images(
         raise InputError("To leave a city out, the labels need a `city` column with two or more.")
     filled = (
         _gaps_filled(tables["grouped"], recipe.classes)
-        if "grouped" in tables and folds == FOLDS
+        if "grouped" in tables and folds == FOLDS and examples.target != "inhabited"
         else None
     )
     matches, misses = _illustrations(learner, first)

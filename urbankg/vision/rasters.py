@@ -156,6 +156,11 @@ def _cut(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The colours and the mask between four corners in pixels. Over one cell, the change from any
     CRS to another is linear to far less than a pixel."""
+    if quad[0, 0] == quad[1, 0] and quad[0, 1] == quad[3, 1]:  # Whole pixels are not blurred.
+        across = (quad[2] - quad[0]).round()
+        quad = (quad.mean(axis=0) - across / 2).round() + across * [[0, 0], [0, 1], [1, 1], [1, 0]]
+        if not across.all():
+            return None
     low = np.floor(quad.min(axis=0)).clip(min=0)
     extent = np.minimum(np.ceil(quad.max(axis=0)), image.shape[::-1]) - low
     if (extent <= 0).any():
