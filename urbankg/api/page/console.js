@@ -2,7 +2,7 @@
 
 import { api } from "./api.js";
 import { diagram } from "./diagram.js";
-import { $, el, empty, fill, load, options, table } from "./dom.js";
+import { $, el, empty, fill, load, options, shortTime, table } from "./dom.js";
 import { draw, feature, frame } from "./map.js";
 import { openTab } from "./tabs.js";
 
@@ -43,7 +43,7 @@ function show({ columns, rows }) {
 const isNode = (value) => Array.isArray(value?.labels) && value.properties;
 const isEdge = (value) => value?.type && value.start && value.end;
 const isPoint = (value) => value?.type === "Point" && Math.abs(value.coordinates?.[0]) <= 180 && Math.abs(value.coordinates[1]) <= 90;
-const nameOf = ({ properties, labels }) => String(properties.name ?? properties.time ?? properties.uid?.split(":")[0] ?? labels[0] ?? "");
+const nameOf = ({ properties, labels }) => shortTime(String(properties.name ?? properties.time ?? properties.uid?.split(":")[0] ?? labels[0] ?? ""));
 const within = (value) => (value && typeof value === "object" ? [value, ...Object.values(value).flatMap(within)] : []);
 
 function brief(value) {

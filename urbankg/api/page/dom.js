@@ -33,6 +33,7 @@ export function number(value) {
   return value.toLocaleString("en", Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
 }
 
+export const shortTime = (text) => text.replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d).*/, "$1 $2");
 export const percent = (share) => `${(100 * share).toLocaleString("en", { maximumSignificantDigits: 2 })}%`;
 export const range = (low, high) => (low === null || low === undefined ? "" : `${number(low)} to ${number(high)}`);
 

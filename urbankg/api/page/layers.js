@@ -2,7 +2,7 @@
 // in the panel. `explain` gets and returns the answer for one position.
 
 import { api, features, liveModels } from "./api.js";
-import { $, button, el, empty, fill, note, number, options, percent, range, table } from "./dom.js";
+import { $, button, el, empty, fill, note, number, options, percent, range, shortTime, table } from "./dom.js";
 import { draw, feature, featureAt, frame, legend, paintRegions } from "./map.js";
 import { cypherBox, origin, reasonList } from "./reasons.js";
 import { GREENS, GREY, REDS, classes } from "./scales.js";
@@ -94,7 +94,7 @@ const crashes = {
     const why = await api("/v1/crashes/explain", { region: region.region_id, time: this.time });
     const here = origin(lon, lat);
     return () => [
-      el("h2", {}, `Region ${why.region_id}, ${why.time.slice(0, 16).replace("T", " ")}`),
+      el("h2", {}, `Region ${why.region_id}, ${shortTime(why.time)}`),
       headline(percent(why.probability), ["chance of a crash in that hour ", why.alert && el("span", { className: "badge warn" }, "Alert")]),
       el("h3", {}, "Why here"),
       reasonList(why.here, here),

@@ -11,13 +11,14 @@ const NONE = "rgba(0, 0, 0, 0)";
 const isLine = ["in", "LineString", ["geometry-type"]];
 const isPoint = ["in", "Point", ["geometry-type"]];
 const rank = ["coalesce", ["get", "rank"], 4];
+const fading = ["interpolate", ["linear"], ["zoom"], 12, 0.8, 15, 0.4];
 const text = { "text-font": ["sans-serif"], "text-size": 12 };
 const halo = { "text-color": "#1c2430", "text-halo-color": "white", "text-halo-width": 1.5 };
 const LAYERS = [
   { id: "sea", type: "background", paint: { "background-color": "#dfe6ec" } },
   { id: "land", type: "fill", source: "regions", paint: { "fill-color": "#fafaf7" } },
-  { id: "regions", type: "fill", source: "regions", paint: { "fill-color": ["coalesce", ["feature-state", "colour"], NONE], "fill-opacity": 0.8 } },
-  { id: "cells", type: "fill", source: "overlay", filter: ["!", isLine], paint: { "fill-color": ["get", "colour"], "fill-opacity": 0.8 } },
+  { id: "regions", type: "fill", source: "regions", paint: { "fill-color": ["coalesce", ["feature-state", "colour"], NONE], "fill-opacity": fading } },
+  { id: "cells", type: "fill", source: "overlay", filter: ["!", isLine], paint: { "fill-color": ["get", "colour"], "fill-opacity": fading } },
   { id: "borders", type: "line", source: "regions", paint: { "line-color": "#8b95a3", "line-width": 0.3 } },
   {
     id: "roads", type: "line", source: "roads", filter: [">=", ["zoom"], ["step", rank, 0, 4, 10, 5, 11]],
@@ -34,7 +35,7 @@ const LAYERS = [
     id: "dots", type: "circle", source: "marks", filter: isPoint,
     paint: { "circle-radius": ["case", ["has", "own"], 9, 5], "circle-color": ["case", ["has", "own"], "#d55e00", "#1c2430"], "circle-stroke-color": "white", "circle-stroke-width": 2 },
   },
-  { id: "labels", type: "symbol", source: "marks", filter: isPoint, layout: { ...text, "text-field": ["get", "label"], "text-variable-anchor": ["top", "bottom", "left", "right"], "text-radial-offset": 0.9 }, paint: halo },
+  { id: "labels", type: "symbol", source: "marks", filter: isPoint, layout: { ...text, "text-field": ["get", "label"], "text-variable-anchor": ["top", "bottom", "left", "right"], "text-radial-offset": 0.9, "symbol-sort-key": ["case", ["has", "own"], 0, 1] }, paint: halo },
 ];
 
 export let map;

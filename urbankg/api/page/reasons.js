@@ -2,7 +2,7 @@
 
 import { runQuery } from "./console.js";
 import { diagram } from "./diagram.js";
-import { button, el, empty, fill } from "./dom.js";
+import { button, el, empty, fill, shortTime } from "./dom.js";
 import { draw, feature, frame, point } from "./map.js";
 
 /** A contribution on the log scale, as a factor. */
@@ -31,7 +31,7 @@ export function reasonList(reasons, here, openFirst = true) {
       const marks = [...pathMarks(reason.paths, here), here];
       draw("marks", marks);
       if (asked) frame(marks);
-      fill(body, el("small", {}, `All inputs on ${reason.topic}; the sentence is the largest.`), pathDiagram(reason), cypherBox(reason.cypher));
+      fill(body, el("small", {}, `The factor is for the whole topic, “${reason.topic}”, of which this counted most.`), pathDiagram(reason), cypherBox(reason.cypher));
     };
     return item;
   });
@@ -40,7 +40,7 @@ export function reasonList(reasons, here, openFirst = true) {
 function pathMarks(paths, here) {
   return paths.flatMap(({ nodes }) => {
     const located = nodes.filter((node) => node.longitude !== null);
-    const stops = located.map((node) => feature(point(node.longitude, node.latitude), { label: node.name ?? "" }));
+    const stops = located.map((node) => feature(point(node.longitude, node.latitude), { label: shortTime(node.name ?? "") }));
     const line = [here, ...stops].map((stop) => stop.geometry.coordinates);
     return stops.length ? [feature({ type: "LineString", coordinates: line }), ...stops] : [];
   });
@@ -48,10 +48,10 @@ function pathMarks(paths, here) {
 
 function pathDiagram({ paths, relation_path: route }) {
   if (!paths.length) return empty("The graph has no such path here, and that is the reason.");
-  const nodes = paths.flatMap((path) => path.nodes).map((node) => ({ id: node.uid, kind: node.kind, label: node.name ?? node.kind }));
+  const nodes = paths.flatMap((path) => path.nodes.map((node, i) => ({ id: node.uid, kind: node.kind, label: shortTime(node.name ?? node.kind), column: i + 1 })));
   const edges = paths.flatMap(({ nodes: steps, relationships }) => [
     { source: "here", target: steps[0].uid, label: route.startsWith("NEAR") ? "NEAR" : "" },
     ...relationships.map((label, i) => ({ source: steps[i].uid, target: steps[i + 1].uid, label })),
   ]);
-  return diagram([{ id: "here", kind: "", label: "Here" }, ...nodes], edges);
+  return diagram([{ id: "here", kind: "", label: "Here", column: 0 }, ...nodes], edges);
 }
