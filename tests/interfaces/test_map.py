@@ -108,7 +108,7 @@ def test_a_key_an_empty_city_and_a_build_from_the_page(page, neo4j, tmp_path):
 
 
 def test_names_stay_text_in_the_map_the_reports_and_spreadsheets(page, neo4j, tmp_path):
-    file = write_city(tmp_path / "town", seed=2, places=400)
+    file = write_city(tmp_path / "town", seed=2, places=500)
     for name in ("places.csv", "stations.csv"):
         table = pd.read_csv(path := file.with_name(name))
         table.assign(name=[f"{'=1+1' if n % 2 else SCRIPT} {n}" for n in table.index]).to_csv(

@@ -41,8 +41,8 @@ def _maps(table: pd.DataFrame, classes: int, span: float | None) -> Figure:
     points = max(205 * cell / reach, 6 if len(spots) < 500 else 1)
     figure = Figure((11, 4.1), layout="constrained")
     panels = (
-        ("truth", "Census", "viridis", 1, classes),
-        ("class", "Predicted", "viridis", 1, classes),
+        ("truth", "Census", "viridis_r", 1, classes),
+        ("class", "Predicted", "viridis_r", 1, classes),
         ("deviation", "Predicted less census", "PuOr_r", 1 - classes, classes - 1),
     )
     for axes, (column, title, colours, low, high) in zip(

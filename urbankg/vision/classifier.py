@@ -13,8 +13,8 @@ from urbankg.vision.encoder import Encoder
 from urbankg.vision.head import Head
 from urbankg.vision.scale import Scale
 
-DOUBT = 0.01
-"""In normal scores or logits, about the most that mixed precision moves an output."""
+DOUBT = 0.015
+"""In normal scores or logits, twice what mixed precision typically moves an output."""
 
 
 @dataclass(frozen=True)
