@@ -40,6 +40,13 @@ def test_a_job_that_is_run_again_adds_no_second_model(village):
     assert [model.live for model in village.models.all()] == [True]
 
 
+def test_a_worker_that_is_stopping_takes_no_further_job(village, monkeypatch):
+    monkeypatch.setattr(runner.state, "should_stop", 0)
+    job = (jobs := Jobs(village.workspace)).create("build", {})
+    runner.run_ready(village.file, jobs, ["ingest"])
+    assert jobs.unfinished() == [job]
+
+
 def test_a_job_that_keeps_killing_its_worker_is_given_up(village):
     jobs = Jobs(village.workspace)
     job = jobs.update(jobs.create("build", {}).id, state="running", attempts=runner.MAX_ATTEMPTS)

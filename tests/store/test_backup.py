@@ -54,8 +54,25 @@ def test_a_restore_gives_back_the_graph_the_models_and_the_jobs(village, neo4j, 
     assert not any(village.build().changes.values())
 
     neo4j.write("MATCH (p:Place) SET p.name = 'spoilt'")
-    village.restore(tmp_path / "all.zip", replace=True)
-    assert dump(neo4j) == before
+    neo4j.write("CREATE CONSTRAINT later FOR (n:Two) REQUIRE n.big IS UNIQUE")
+
+    def interrupt(stage, *_):
+        if stage == "Restoring the graph":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        City(village.file, interrupt).restore(tmp_path / "all.zip", replace=True)
+    with pytest.raises(NotReadyError, match="restore was cut short"):
+        village.build()
+    village.restore(tmp_path / "all.zip")
+    assert (dump(neo4j), neo4j.read("SHOW CONSTRAINTS WHERE name = 'later'")) == (before, [])
+
+
+def test_an_empty_city_does_not_overwrite_a_backup(village, tmp_path):
+    (tmp_path / "nightly.zip").write_text("good")
+    with pytest.raises(InputError, match="no graph and no model"):
+        village.backup(tmp_path / "nightly.zip")
+    assert (tmp_path / "nightly.zip").read_text() == "good"
 
 
 def test_a_backup_that_is_damaged_foreign_or_newer_changes_nothing(village, neo4j, tmp_path):

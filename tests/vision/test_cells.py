@@ -44,14 +44,15 @@ def test_census_polygons_are_shared_out_by_area_and_stay_in_one_group(district, 
     tracts = boxes(
         (0, 0, 375, 2000),
         (375, 0, 750, 2000),
-        population=[12_000, 36_000],
-        graduates=[6_000, 3_600],
+        (750, 0, 1000, 2000),
+        population=[12_000, 36_000, 900],
+        graduates=[6_000, 3_600, 9],
     )
     tracts.to_crs(4326).to_file(tmp_path / "tracts.gpkg")
     table = examples(district | {"labels": tmp_path / "tracts.gpkg"}).table
     assert table["label"][:3].tolist() == pytest.approx([0.5, 0.2, 0.1], abs=0.002)
     assert table["residents"][:3].tolist() == pytest.approx([1000, 2000, 3000], rel=0.01)
-    assert (len(table), table["group"].nunique()) == (24, 2)
+    assert (len(table), table["group"].nunique()) == (32, 3)
     tracts.assign(geometry=tracts.translate(90_000)).to_file(tmp_path / "far.gpkg")
     with pytest.raises(InputError, match="match no image"):
         examples(district | {"labels": tmp_path / "far.gpkg"})
@@ -94,7 +95,7 @@ def test_any_point_or_size_is_read_at_the_models_own_scale(bare, district):
     )
     around = bare.imagery.classify(district["images"], points=points)
     assert around["ratio"][0] == pytest.approx(cells["ratio"][9], abs=0.01)
-    assert around["problem"].fillna("").tolist() == ["", "mostly nodata"]
+    assert around["problem"].fillna("").tolist() == ["", "outside the rasters"]
     large = bare.imagery.classify(district["images"], cell=500)
     four = cells["ratio"][[0, 1, 8, 9]]
     assert (len(large), four.min() <= large["ratio"][0] <= four.max()) == (16, True)
@@ -139,3 +140,53 @@ def test_gaps_are_filled_from_neighbours_where_pixels_say_nothing(bare, district
     )
     with pytest.raises(InputError, match="no gaps to fill"):
         bare.imagery.classify(far, fill_gaps=True)
+
+
+def test_a_cell_of_another_grid_is_never_taken_for_the_census(bare, district):
+    bare.imagery.train(**district)
+    assert set(bare.imagery.classify(district["images"], cell=500, fill_gaps=True)["basis"]) == {
+        "pixels and neighbours"
+    }
+
+
+def test_an_area_with_two_labels_is_refused(district):
+    census = pd.read_csv(district["labels"])
+    pd.concat([census, census[:2]]).to_csv(district["labels"], index=False)
+    assert len(examples(district)) == 48
+    pd.concat([census, census[:1].assign(graduates=1)]).to_csv(district["labels"], index=False)
+    with pytest.raises(InputError, match="line 66 repeats an area"):
+        examples(district)
+
+
+def test_totals_count_the_targets_own_base_and_keep_the_zones_columns(bare, district):
+    pd.read_csv(district["labels"]).assign(homes=400).to_csv(district["labels"], index=False)
+    bare.imagery.train(**district, target="graduates / homes")
+    cells = bare.imagery.classify(district["images"])
+    totals = bare.imagery.totals(cells, boxes((0, 0, 250, 250), ward=["Mill"]), district["labels"])
+    assert (totals["ward"][0], totals["total"][0]) == (
+        "Mill",
+        pytest.approx(400 * cells["mean"][0], rel=1e-3),
+    )
+
+
+def test_twelve_bit_geotiff_tiles_keep_their_scale_and_their_brightness(bare, backbone, tmp_path):
+    (folder := tmp_path / "tiles").mkdir()
+    rng, levels = np.random.default_rng(0), np.linspace(4, 16, 30)
+    for number, level in enumerate(levels):
+        write_raster(
+            folder / f"{number}.tif",
+            (picture(0.5, rng) * level).astype("uint16"),
+            3,
+            WEST + 999 * number,
+        )
+    labels = pd.DataFrame({"image": range(30), "target": levels - 10})
+    labels.to_csv(tmp_path / "labels.csv", index=False)
+    card = bare.imagery.train(
+        labels=tmp_path / "labels.csv", images=folder, backbone=backbone, views=1
+    )
+    assert (card.span, card.pictures, card.scores["spearman"] > 0.9) == (150, 30, True)
+    together = bare.imagery.classify(folder, heat_maps=folder / "heat/maps").set_index("image")
+    assert bare.imagery.classify(folder / "2.tif")["ratio"][0] == pytest.approx(
+        together["ratio"]["2.tif"], abs=0.2
+    )
+    assert len(bare.imagery.classify(folder)) == 30

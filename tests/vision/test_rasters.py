@@ -67,6 +67,12 @@ def test_other_depths_and_bands_give_the_same_pictures(tmp_path, values):
     np.testing.assert_equal(read(write_raster(tmp_path / "other.tif", values)), clean)
 
 
+def test_a_mosaic_may_mix_depths(tmp_path):
+    north = write_raster(tmp_path / "n.tif", SCENE[:70])
+    south = write_raster(tmp_path / "s.tif", SCENE[70:].astype("uint16") * 257, north=NORTH - 350)
+    np.testing.assert_equal(read(north, south), read(write_raster(tmp_path / "a.tif", SCENE)))
+
+
 def test_bands_go_by_their_names(tmp_path):
     with rasterio.open(write_raster(tmp_path / "bgr.tif", SCENE[..., ::-1]), "r+") as raster:
         raster.descriptions = ("B02", "B03", "B04")

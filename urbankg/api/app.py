@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Response
 from fastapi.middleware.gzip import GZipMiddleware
@@ -61,7 +62,21 @@ def create_app(city: City) -> FastAPI:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     describe_problems(schema := app.openapi())
+    _localise_examples(schema, city)
     if keys:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
     return app
+
+
+def _localise_examples(openapi: dict[str, Any], city: City) -> None:
+    """So that they can be run as they stand."""
+    regions = city.rows("MATCH (r:Region) RETURN r.location.x, r.location.y, r.region_id LIMIT 1")[
+        1
+    ]
+    own = dict(zip(("lon", "lat", "region"), regions[0], strict=True)) if regions else {}
+    own |= {"category": category for category in city.models.trained()}
+    for model in openapi["components"]["schemas"].values():
+        for name, field in model.get("properties", {}).items():
+            if name in own and "examples" in field:
+                field["examples"] = [own[name]]

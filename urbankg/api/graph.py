@@ -12,6 +12,7 @@ from urbankg.api.jobs import accepted
 from urbankg.api.pages import FEATURES, Paging
 from urbankg.api.problems import PROBLEMS, Body
 from urbankg.city import City
+from urbankg.config import load_config
 from urbankg.errors import InputError, NotReadyError, suggest
 from urbankg.jobs.records import Job
 from urbankg.jobs.tasks import BUILD
@@ -111,7 +112,7 @@ def graph_router(city: City) -> APIRouter:
     @router.post("/build", **JOB)
     def build(request: BuildRequest, response: Response) -> Job:
         """Load or refresh the graph, and then retrain what the sources ask for."""
-        names = [source.name for source in city.config.sources]
+        names = [source.name for source in load_config(city.file).sources]
         for name in set(request.only or ()) - set(names):
             raise InputError(f"There is no source {name!r}. {suggest(name, names)}")
         return accepted(city, response, BUILD, request)

@@ -89,7 +89,11 @@ def answer_with_problems(app: FastAPI) -> None:
         return problem(507, "The server's disk is full. Free some space, and try again.")
 
     @app.exception_handler(RequestValidationError)
-    def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        if error.errors()[0]["loc"] == ("body",) and "json" not in request.headers.get(
+            "content-type", ""
+        ):
+            return problem(422, "Send a JSON body, with `Content-Type: application/json`.")
         faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
         return problem(422, "; ".join(faults))
 

@@ -17,7 +17,14 @@ from urbankg.progress import Progress
 from urbankg.store import dump
 from urbankg.store.database import Database
 from urbankg.store.stamp import FORMAT as GRAPH_FORMAT
-from urbankg.store.stamp import Stamp, load_lock, read_schema, stamp_between_loads, write_stamp
+from urbankg.store.stamp import (
+    Stamp,
+    load_lock,
+    read_schema,
+    read_stamp,
+    stamp_between_loads,
+    write_stamp,
+)
 from urbankg.workspace import Workspace, replacing, require_format, require_space
 
 FORMAT = 1
@@ -77,6 +84,8 @@ def write_backup(
             models,
             jobs,
         )
+        if not (contents.nodes or contents.models):
+            raise InputError(f"There is no graph and no model to back up in {workspace.root}.")
         about = {
             "format": FORMAT,
             "contents": asdict(contents),
@@ -107,7 +116,7 @@ def restore_backup(
         load_lock(database),
         tempfile.TemporaryDirectory(dir=workspace.folder("models"), prefix=".") as unpacked,
     ):
-        if not overwrite and not dump.is_empty(database):
+        if not (overwrite or read_stamp(database, city).restoring) and not dump.is_empty(database):
             raise InputError(
                 f"The Neo4j at {database.address} is not empty. To erase all that it holds and "
                 "restore the backup there, add --replace."
@@ -116,7 +125,7 @@ def restore_backup(
         needed = sum(member.file_size for member in members)
         require_space(workspace.root, needed + total * _BYTES_EACH * bool(database.server))
         archive.extractall(unpacked, members)
-        write_stamp(database, Stamp(city, loading=True, drawing=True))
+        write_stamp(database, Stamp(city, loading=True, restoring=True))
         done = 0
         with archive.open("nodes.jsonl") as nodes, archive.open("edges.jsonl") as edges:
             for count in dump.load_dump(database, nodes, edges):
@@ -132,6 +141,8 @@ def restore_backup(
 
 
 def _checked(path: Path, city: str) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
     try:
         with zipfile.ZipFile(path) as archive:
             about: dict[str, Any] = json.loads(archive.read("backup.json"))

@@ -19,7 +19,7 @@ from urbankg.progress import Progress
 from urbankg.store.changes import NO_CHANGES, Changes, compare
 from urbankg.store.database import Database
 from urbankg.store.pull import graph_size, pull_nodes
-from urbankg.store.stamp import read_schema, read_stamp, record_load, write_stamp
+from urbankg.store.stamp import read_schema, read_stamp, record_load, require_restored, write_stamp
 from urbankg.store.write import Writer
 from urbankg.workspace import Workspace, require_space
 
@@ -61,6 +61,7 @@ class Build:
         )
         self._inputs = Inputs(config, folder, self._schema, workspace, self._asked)
         self._stamp = stamp = read_stamp(database, config.name)
+        require_restored(stamp)
         self._last = BuildReport.from_json(stamp.report, config.name)
         self._earlier = read_schema(database)
         self._before = {source.name: source for source in self._last.sources}

@@ -64,12 +64,12 @@ def read_candidates(shortlist: Rows, regions: RegionMap, sizes: list[str] | None
     )
 
 
-def grid_candidates(regions: RegionMap, metres: float) -> Candidates:
-    finest = np.ceil(np.sqrt(regions.areas.sum() / MAX_CANDIDATES))
+def grid_candidates(regions: RegionMap, metres: float, most: int) -> Candidates:
+    finest = np.ceil(np.sqrt(regions.areas.sum() / most))
     if not finest <= metres < np.inf:
         raise InputError(
             f"A grid of {metres:g} m is out of range. Choose at least {finest:g} m, which gives "
-            f"the limit of {MAX_CANDIDATES:,} sites."
+            f"the limit of {most:,} sites."
         )
     points = regions.grid(metres)
     if not len(points):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -120,6 +120,9 @@ class City:
 
     def status(self) -> dict[str, Any]:
         """The graph's state, where Neo4j is, and how fresh each source is."""
+        config = self.config
+        with suppress(InputError):  # A server outlives edits to its file, sound ones or not.
+            config = load_config(self.file)
         stamp, server = read_stamp(self.database, self.config.name), self.database.server
         rows = {
             source["name"]: source["kept"] for source in json.loads(stamp.report).get("sources", ())
@@ -138,8 +141,8 @@ class City:
             **({"username": "neo4j", "password_file": str(server.password_file)} if server else {}),
             "sources": [
                 {"kind": source.kind, "credit": source.credit, "rows": rows.get(source.name)}
-                | freshness(source, self.config, log, in_graph=source.name in rows)
-                for source in self.config.sources
+                | freshness(source, config, log, in_graph=source.name in rows)
+                for source in config.sources
             ],
         }
 

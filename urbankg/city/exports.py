@@ -94,7 +94,7 @@ class Exports:
 
     def check_imagery(self, path: Path, inputs: list[Path]) -> None:
         """As `check`, and refuse one of `inputs`, or an image that urbankg did not write."""
-        from urbankg.vision.geotiff import is_ours
+        from urbankg.vision.pixels import is_ours
 
         self.check(path, (*FORMATS, ".tif", ".tiff"))
         is_image = path.suffix.lower() not in FORMATS and path.exists() and not is_ours(path)

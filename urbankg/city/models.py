@@ -81,13 +81,11 @@ class ModelShelf:
 
     def only(self, kind: str) -> Path | None:
         """The live model of a kind that has no categories."""
-        pointer = self._shelf / f"{kind}.json"
-        return pointer.with_name(read_json(pointer)["folder"]) if pointer.exists() else None
+        return next(iter(self._live(f"{kind}.json").values()), None)
 
     def trained(self) -> dict[str, Path]:
         """The live site model's folder, by category."""
-        pointers = map(read_json, sorted(self._shelf.glob("sites-*.json")))
-        return {pointer["category"]: self._shelf / pointer["folder"] for pointer in pointers}
+        return self._live("sites-*.json")
 
     def retraining(self) -> list[tuple[str, dict[str, Any]]]:
         """The tasks, with their arguments, that would train each model again."""
@@ -105,6 +103,12 @@ class ModelShelf:
         trained = self.trained()
         matches = (name for same in (key, stem) for name in trained if same(name) == same(category))
         return trained.get(next(matches, ""))
+
+    def _live(self, pattern: str) -> dict[str, Path]:
+        """Less any whose folder has been deleted."""
+        pointers = map(read_json, sorted(self._shelf.glob(pattern)))
+        folders = {pointer.get("category"): self._shelf / pointer["folder"] for pointer in pointers}
+        return {category: folder for category, folder in folders.items() if folder.is_dir()}
 
     def _named(self, name: str) -> Model:
         models = {model.name: model for model in self.all()}

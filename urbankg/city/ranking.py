@@ -50,7 +50,7 @@ def rank_sites(
     predictor: Predictor, search: Search, store: Store, hour: int | None, progress: Progress
 ) -> gpd.GeoDataFrame:
     cells, points, problems, notes = _candidates(predictor, search)
-    if len(cells) > search.most:
+    if search.shortlist is not None and len(cells) > search.most:
         raise InputError(f"That is {len(cells):,} sites, and the limit is {search.most:,}.")
     if search.exclude is not None:
         banned, remarks = excluded(points, search.exclude, search.margin, predictor.map)
@@ -85,5 +85,5 @@ def _candidates(predictor: Predictor, search: Search) -> Candidates:
             search.shortlist, predictor.map, search.size_columns if sized else None
         )
     if search.grid is not None:
-        return grid_candidates(predictor.map, search.grid)
+        return grid_candidates(predictor.map, search.grid, search.most)
     return Candidates.at(predictor.regions[["longitude", "latitude"]])

@@ -11,6 +11,7 @@ from urbankg.cli.terminal import (
     AsJson,
     CityFile,
     open_city,
+    say,
     show,
     show_json,
     show_table,
@@ -121,8 +122,13 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Bring back a backup's graph, models and jobs."""
+    from urbankg.jobs.records import Jobs
+
     with open_city(city_file) as city:
         _show_contents("Restored", city.restore(file, replace=replace), as_json)
+        say("The models that were live then are live again.")
+        if waiting := len(Jobs(city.workspace).unfinished()):
+            say(f"Unfinished jobs: {waiting}. The next worker runs them; see `urbankg jobs list`.")
 
 
 def _show_contents(verb: str, contents: "Contents", as_json: bool) -> None:

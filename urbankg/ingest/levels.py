@@ -42,7 +42,7 @@ class Levels:
     @classmethod
     def classes(cls, name: str, noun: str, cuts: list[float]) -> "Levels":
         """A level for each class, where a value on a cut is in the lower one."""
-        lower = np.append(0, np.nextafter(cuts, np.inf))
+        lower = np.append(min(0, cuts[0]), np.nextafter(cuts, np.inf))
         return cls(name, lower, [f"{grade} {noun}" for grade in _GRADES[len(lower)]])
 
     @classmethod
@@ -59,7 +59,9 @@ class Levels:
     def link(self, facts: Facts, uids: pd.Series, relation: str, values: pd.Series) -> None:
         """Join each uid that has a value to its level, and add the levels used."""
         ranks = np.searchsorted(self._table["lower"], values.fillna(0), side="right")
-        self.link_ranks(facts, uids, relation, pd.Series(ranks).where(values.notna().to_numpy()))
+        self.link_ranks(
+            facts, uids, relation, pd.Series(ranks.clip(min=1)).where(values.notna().to_numpy())
+        )
 
     def link_ranks(self, facts: Facts, uids: pd.Series, relation: str, ranks: pd.Series) -> None:
         facts.link(uids, relation, ranks.astype(float).map(self._table.set_index("rank")["uid"]))

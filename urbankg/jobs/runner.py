@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from celery.worker import state
 from filelock import Timeout
 
 from urbankg.city import City
@@ -37,7 +38,7 @@ def ready(jobs: Jobs, queues: Collection[str]) -> Iterator[Job]:
 
 
 def run_ready(city_file: Path, jobs: Jobs, queues: Collection[str]) -> None:
-    while job := next(ready(jobs, queues), None):
+    while state.should_stop is None and (job := next(ready(jobs, queues), None)):
         with suppress(Timeout, _CancelledError), jobs.claim(job.id):
             _attempt(city_file, jobs, jobs.get(job.id))
 

@@ -69,6 +69,9 @@ def is_empty(database: Database) -> bool:
 
 def load_dump(database: Database, nodes: Iterable[bytes], edges: Iterable[bytes]) -> Iterator[int]:
     """Erase all but the stamp, and write the dump. Yields the size of each batch."""
+    listing = f"SHOW CONSTRAINTS YIELD name, labelsOrTypes WHERE labelsOrTypes <> ['{OURS}']"
+    for name, _ in database.read(listing):  # The dump need not meet them, and has its own.
+        database.write("DROP CONSTRAINT $name", name=name)
     for match in ("MATCH ()-[e]->()", f"MATCH (e) WHERE {_NOT_STAMP}"):
         while database.write(f"{match} WITH e LIMIT 50000 DELETE e RETURN count(*)")[0][0]:
             yield 0

@@ -98,9 +98,13 @@ def plain(value: Any) -> Any:
         case float():
             return value if math.isfinite(value) else None
         case Node():
-            return {"labels": sorted(value.labels), "properties": plain(dict(value))}
+            return {
+                "id": _identity(value),
+                "labels": sorted(value.labels),
+                "properties": plain(dict(value)),
+            }
         case Relationship():
-            start, end = (node.get("uid") if node else None for node in value.nodes)
+            start, end = (_identity(node) if node is not None else None for node in value.nodes)
             return {
                 "type": value.type,
                 "start": start,
@@ -117,6 +121,11 @@ def plain(value: Any) -> Any:
         case list():
             return [plain(item) for item in value]
     return value.iso_format() if hasattr(value, "iso_format") else str(value)
+
+
+def _identity(node: Node) -> str:
+    """Its uid or, where the query did not return that, Neo4j's own id."""
+    return str(node.get("uid") or node.element_id)
 
 
 def _text(path: Path) -> str:

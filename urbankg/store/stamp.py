@@ -28,6 +28,8 @@ class Stamp:
     loading: bool = False
     drawing: bool = False
     """Whether the unfinished load writes new regions."""
+    restoring: bool = False
+    """Whether it is the restoring of a backup."""
     report: str = "{}"
     """What the last whole load read, kept and rejected, as JSON."""
     size: list[int] = field(default_factory=list)
@@ -49,7 +51,7 @@ def read_stamp(database: Database, city: str) -> Stamp:
             f'put `name = "{stored["city"]}"` in the city file. If not, give {city!r} a folder, '
             "a URBANKG_HOME or a NEO4J_URI of its own."
         )
-    return Stamp(**stored)
+    return Stamp(**{name: value for name, value in stored.items() if value is not None})
 
 
 def read_schema(database: Database) -> Schema | None:
@@ -82,9 +84,15 @@ def wait_for_load(database: Database, city: str) -> None:
 def stamp_between_loads(database: Database, city: str) -> Stamp:
     """Call it under the load lock, where a stamp that says `loading` means that its load died."""
     stamp = read_stamp(database, city)
+    require_restored(stamp)
     if stamp.loading:
         raise NotReadyError("The last build was cut short. Run `urbankg build` to complete it.")
     return stamp
+
+
+def require_restored(stamp: Stamp) -> None:
+    if stamp.restoring:
+        raise NotReadyError("A restore was cut short. Run `urbankg restore` again to complete it.")
 
 
 def require_built(stamp: Stamp) -> None:

@@ -12,10 +12,10 @@ from urbankg.errors import InputError
 from urbankg.progress import Progress
 from urbankg.vision.gaps import REACH, GapFiller
 from urbankg.vision.grid import COARSEST, Grid
+from urbankg.vision.ground import WGS84
 from urbankg.vision.heat import heat_map, heat_picture
 from urbankg.vision.model import ImageModel
 from urbankg.vision.pictures import CHUNK, Pictures
-from urbankg.vision.rasters import WGS84
 from urbankg.vision.tiles import MIN_PIXELS, Tiles
 
 Look = Callable[[ImageModel, np.ndarray], tuple[Pictures, int]]
@@ -37,7 +37,7 @@ class Answerer:
 
         def look(model: ImageModel, rows: np.ndarray) -> tuple[Pictures, int]:
             least = max(MIN_PIXELS, round(model.card.pixels / COARSEST))
-            return tiles.pictures(names[rows].tolist(), least), 1
+            return tiles.pictures(names[rows].tolist(), least, model.card.white), 1
 
         return pd.DataFrame({"image": names}, dtype="str").join(
             self._answer(look, len(names), None)
@@ -49,13 +49,14 @@ class Answerer:
         """In WGS 84. With `out_of_fold`, a cell that was trained on gets its held-out answer."""
 
         def look(model: ImageModel, rows: np.ndarray) -> tuple[Pictures, int]:
-            return grid.pictures(cells.iloc[rows], model.card.span)
+            return grid.pictures(cells.iloc[rows], model.card.span, model.card.white)
 
         middles = cells.centroid.to_crs(WGS84)
+        middles = middles.where(np.isfinite(middles.x))
         table = cells[["cell"]].assign(longitude=middles.x.round(7), latitude=middles.y.round(7))
         table = table.join(self._answer(look, len(cells), cells if out_of_fold else None))
         if fill_gaps and self.model:
-            table = _filled(table, cells, self.model)
+            table = _filled(table, self.model)
         shapes = cells.geometry.to_crs(WGS84)
         return gpd.GeoDataFrame(table, geometry=shapes.where(np.isfinite(table["longitude"])))
 
@@ -127,12 +128,13 @@ def _by_cell(examples: pd.DataFrame, cells: gpd.GeoDataFrame, columns: pd.Index)
     return located[columns].iloc[example].groupby(cell).mean()
 
 
-def _filled(table: pd.DataFrame, cells: gpd.GeoDataFrame, model: ImageModel) -> pd.DataFrame:
+def _filled(table: pd.DataFrame, model: ImageModel) -> pd.DataFrame:
+    """Only the very cells that were trained on have a census value of their own."""
     scale, known = model.classifier.scale, model.held_out.dropna(subset=["longitude", "latitude"])
-    census = _by_cell(known, cells, pd.Index(["label"]))["label"]
-    census, gaps = census[table["problem"][census.index].isna()], table[table["ratio"].notna()]
-    filler = GapFiller(known, scale) if len(known) else None
-    if not filler or not (near := filler.reaches(gaps)).any():
+    census = (
+        table["cell"].map(known.set_index("name")["label"]).where(table["problem"].isna()).dropna()
+    )
+    if known.empty or not (near := (filler := GapFiller(known, scale)).reaches(table)).any():
         raise InputError(
             f"No labelled picture lies within {REACH / 1000:g} km of these cells, so there are no "
             "gaps to fill. Train on this city's census first."
@@ -143,7 +145,10 @@ def _filled(table: pd.DataFrame, cells: gpd.GeoDataFrame, model: ImageModel) -> 
         **{"class": classes, "basis": "census", "inhabited": True},
     )
     table = table.copy()
-    for part in (filler.fill(gaps[near]).assign(basis="pixels and neighbours"), measured):
+    for part in (
+        filler.fill(table[near & table["ratio"].notna()]).assign(basis="pixels and neighbours"),
+        measured,
+    ):
         for name, column in part.items():
             table.loc[part.index, name] = column
     return table

@@ -22,6 +22,8 @@ class ImageCard:
     """How many a training picture had across, up to the backbone's own input."""
     span: float | None
     """How many metres, if that is known."""
+    white: float
+    """The value that was white, in files of more than 8 bits."""
     grid: tuple[str, tuple[float, float]] | None
     """The CRS and the offset of the cells trained on."""
     scores: dict[str, float | None]

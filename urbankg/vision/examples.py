@@ -24,8 +24,10 @@ class Examples:
     target: str
     pixels: float
     """How many a picture has across, in its file."""
+    white: float
+    """The value that is white, in files of more than 8 bits."""
     span: float | None = None
-    """And how many metres."""
+    """The metres across a picture."""
     grid: tuple[str, tuple[float, float]] | None = None
     """The CRS and offset of the grid, if the pictures are cells."""
     skipped: dict[str, int] = field(default_factory=dict)

@@ -40,7 +40,7 @@ class GapFiller:
         self._probit = calibrate(features @ self._weights, labels, np.ones(len(labels)))
 
     def reaches(self, cells: pd.DataFrame) -> np.ndarray:
-        return KDTree(self._points).query(on_earth(cells))[0] <= REACH
+        return KDTree(self._points).query(np.nan_to_num(on_earth(cells), posinf=0))[0] <= REACH
 
     def fill(self, cells: pd.DataFrame) -> pd.DataFrame:
         """For cells with a position and a `ratio` from their pixels."""

@@ -8,8 +8,7 @@ import rasterio
 from pyproj import CRS
 
 from urbankg.errors import InputError
-from urbankg.vision.pixels import open_image, reading
-from urbankg.vision.rasters import WGS84, transformer
+from urbankg.vision.ground import WGS84, transformer
 
 MAX_PIXELS = 25_000_000
 
@@ -37,11 +36,3 @@ def write_geotiff(cells: pd.DataFrame, path: Path, credits: str) -> None:
             band[row, column] = values
             raster.write(band, number)
             raster.set_band_description(number, name)
-
-
-def is_ours(path: Path) -> bool:
-    try:
-        with reading(path.name), open_image(path, path.name) as image:
-            return bool(image.tags().get("TIFFTAG_SOFTWARE") == "urbankg")
-    except InputError:
-        return False

@@ -8,8 +8,9 @@ import shapely
 from pyproj import CRS
 
 from urbankg.errors import InputError
+from urbankg.vision.ground import WGS84, ground_steps, transformer
 from urbankg.vision.pictures import Pictures
-from urbankg.vision.rasters import WGS84, Mosaic, ground_steps, transformer
+from urbankg.vision.rasters import Mosaic
 
 CELL_METRES = 250.0
 MAX_CELLS = 1_000_000
@@ -60,7 +61,9 @@ class Grid:
         centres = np.column_stack(transformer(WGS84, self.crs).transform(lon, lat))
         return self._squares(names, np.where(np.isfinite(centres), centres, 1e12) - self.size / 2)
 
-    def pictures(self, cells: gpd.GeoDataFrame, span: float | None = None) -> tuple[Pictures, int]:
+    def pictures(
+        self, cells: gpd.GeoDataFrame, span: float | None = None, white: float | None = None
+    ) -> tuple[Pictures, int]:
         """Pictures `span` metres across, and how many there are for each cell: one around its
         middle, or enough to cover a cell that is much larger."""
         span = span or self.size
@@ -68,7 +71,7 @@ class Grid:
         self._require_few(len(cells) * across**2)
         shifts = ((np.indices((across, across)).reshape(2, -1).T + 0.5) / across - 0.5) * self.size
         centres = cells.bounds.to_numpy().reshape(-1, 2, 2).mean(axis=1)[:, None] + shifts
-        return self.mosaic.pictures(centres.reshape(-1, 2), span, self.crs), across**2
+        return self.mosaic.pictures(centres.reshape(-1, 2), span, self.crs, white), across**2
 
     def require_fine(self, span: float | None, pixels: float) -> None:
         """Refuse rasters that are far coarser than a model's `pixels` over its `span`."""

@@ -45,6 +45,7 @@ class ImageModel:
             groups=int(examples.table["group"].nunique()),
             pixels=float(min(examples.pixels, encoder.size)),
             span=examples.span,
+            white=examples.white,
             grid=examples.grid,
             scores=scores(held_out, recipe.classes),
             epochs=learner.history[-1] if recipe.epochs else [],

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -64,23 +64,40 @@ def is_georeferenced(image: DatasetReader) -> bool:
     return bool(located) and not (image.transform.is_identity or image.transform.is_degenerate)
 
 
+def is_ours(path: Path) -> bool:
+    """Whether it is a GeoTIFF of classes that urbankg wrote."""
+    try:
+        with reading(path.name), open_image(path, path.name) as image:
+            return bool(image.tags().get("TIFFTAG_SOFTWARE") == "urbankg")
+    except InputError:
+        return False
+
+
 def white_level(images: Iterable[DatasetReader]) -> float:
     """The value to show as white: the full scale if the brightest pixels come near one, or else
     their own level, as for reflectances and 12-bit sensors."""
     values = [np.zeros(0)]
     for image in images:
         if image.dtypes[0] == "uint8":
-            return 255
+            continue
         corners = np.linspace(0, 1, 8)[:, None] * np.maximum(np.array(image.shape) - 64, 0)
         for row in np.unique(corners[:, 0].astype(int)):
             for column in np.unique(corners[:, 1].astype(int)):
-                sample = image.read(_bands(image), window=Window(column, row, 64, 64), masked=True)
-                values.append(sample.compressed())
+                with suppress(RasterioError):  # Reading it in earnest will say so.
+                    sample = image.read(
+                        _bands(image), window=Window(column, row, 64, 64), masked=True
+                    )
+                    values.append(sample.compressed())
     known = np.concatenate(values)
     known = known[np.isfinite(known) & (known > 0)]
     top = float(np.quantile(known, 0.999)) if len(known) else 255
     scales = ((0.5, 1), (64, 255), (16_384, 65_535))
     return next((full for least, full in scales if least <= top <= full), top)
+
+
+def agreed_white(measured: float, learnt: float | None) -> float:
+    """A model's own level, unless the values are on another scale: a dark crop must stay dark."""
+    return learnt if learnt and learnt != 255 and 0.1 < measured / learnt < 10 else measured
 
 
 def read_colour(

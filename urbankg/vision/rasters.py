@@ -8,17 +8,20 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import shapely
 from PIL import Image
-from pyproj import CRS, Geod, Transformer
+from pyproj import CRS
 from pyproj.exceptions import ProjError
 from rasterio import Affine
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from urbankg.errors import InputError
+from urbankg.vision.ground import WGS84, pixel_metres, transformer
 from urbankg.vision.pictures import Pictures
 from urbankg.vision.pixels import (
+    agreed_white,
     as_picture,
     is_georeferenced,
+    is_ours,
     open_image,
     read_colour,
     reading,
@@ -26,19 +29,7 @@ from urbankg.vision.pixels import (
 )
 from urbankg.vision.tiles import TIFFS, is_image
 
-WGS84 = CRS(4326)
 MAX_RASTER_PIXELS = 50_000_000_000
-
-
-@lru_cache(maxsize=64)
-def transformer(start: CRS, end: CRS) -> Transformer:
-    return Transformer.from_crs(start, end, always_xy=True)
-
-
-def ground_steps(crs: CRS, points: np.ndarray) -> np.ndarray:
-    """The metres from the first of (n, 2) points to each of the others."""
-    lon, lat = transformer(crs, WGS84).transform(*points.T)
-    return Geod(ellps="WGS84").inv(lon[[0] * len(lon)], lat[[0] * len(lat)], lon, lat)[2][1:]
 
 
 @dataclass(frozen=True)
@@ -47,6 +38,8 @@ class Raster:
     crs: CRS
     transform: Affine
     shape: tuple[int, int]
+    is_deep: bool
+    """Whether its values have more than 8 bits."""
 
     @classmethod
     def open(cls, path: Path) -> "Raster":
@@ -56,7 +49,9 @@ class Raster:
                     f"{path.name} has no georeference, so it cannot be cut into cells. Give it a "
                     "CRS and a position or, if it is one picture, classify it as a tile."
                 )
-            raster = cls(path, CRS(image.crs), image.transform, image.shape)
+            raster = cls(
+                path, CRS(image.crs), image.transform, image.shape, image.dtypes[0] != "uint8"
+            )
         if np.prod(raster.shape) > MAX_RASTER_PIXELS:
             raise InputError(f"{path.name} has over {MAX_RASTER_PIXELS:,} pixels. Split it.")
         try:
@@ -68,9 +63,7 @@ class Raster:
 
     @cached_property
     def resolution(self) -> float:
-        """A pixel's longer side, in metres on the ground."""
-        pixels = np.array(self.shape[::-1]) / 2 + [[0, 0], [1, 0], [0, 1]]
-        return float(ground_steps(self.crs, np.column_stack(self.transform @ pixels.T)).max())
+        return pixel_metres(self.crs, self.transform, self.shape)
 
     def outline(self, crs: CRS) -> shapely.Polygon:
         edge = shapely.box(0, 0, *self.shape[::-1]).segmentize(max(self.shape) / 8)
@@ -90,6 +83,7 @@ def find_rasters(paths: Sequence[Path]) -> list[Path]:
             for file in sorted(path.rglob("*"))
             if file.suffix.lower() in TIFFS and is_image(PurePosixPath(file.relative_to(path)))
         ]
+        files = [file for file in files if not is_ours(file)]
         found += files if any(map(_is_raster, files)) else []
     return found
 
@@ -119,13 +113,24 @@ class Mosaic:
         west, south, east, north = shapely.total_bounds(self.outlines(WGS84))
         return west, south, east, north
 
-    def pictures(self, centres: np.ndarray, metres: float, crs: CRS) -> Pictures:
+    def pictures(
+        self, centres: np.ndarray, metres: float, crs: CRS, learnt_white: float | None
+    ) -> Pictures:
         """Squares of that width around (n, 2) points, upright in `crs`."""
         tree = shapely.STRtree(self.outlines(crs))
-        return Pictures(centres, partial(self._read, metres=metres, crs=crs, tree=tree))
+        white = agreed_white(self.white, learnt_white)
+        return Pictures(
+            centres, partial(self._read, metres=metres, crs=crs, tree=tree, white=white)
+        )
 
     def _read(
-        self, centre: np.ndarray, size: int, metres: float, crs: CRS, tree: shapely.STRtree
+        self,
+        centre: np.ndarray,
+        size: int,
+        metres: float,
+        crs: CRS,
+        tree: shapely.STRtree,
+        white: float,
     ) -> np.ndarray:
         corners = centre + metres / 2 * np.array([[-1, 1], [-1, -1], [1, -1], [1, 1]])
         rasters = [self.rasters[i] for i in sorted(tree.query(shapely.Polygon(corners)))]
@@ -138,7 +143,7 @@ class Mosaic:
         colours, valid = np.zeros((side, side, 3), np.uint8), np.zeros((side, side), bool)
         for raster, quad in zip(rasters, quads, strict=True):
             with reading(raster.path.name):
-                part = _cut(self._image(raster.path), quad, side, self._white)
+                part = _cut(self._image(raster.path), quad, side, white)
             if part:
                 new = part[1] & ~valid
                 colours, valid = np.where(new[..., None], part[0], colours), valid | new
@@ -146,9 +151,10 @@ class Mosaic:
         return as_picture(Image.fromarray(colours), valid & colours.any(axis=2), size)
 
     @cached_property
-    def _white(self) -> float:
-        sample = self.rasters[:: len(self.rasters) // 16 + 1]
-        return white_level(self._image(raster.path) for raster in sample)
+    def white(self) -> float:
+        deep = [raster for raster in self.rasters if raster.is_deep]
+        with reading("A raster"):
+            return white_level(self._image(raster.path) for raster in deep[:: len(deep) // 16 + 1])
 
 
 def _cut(

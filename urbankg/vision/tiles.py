@@ -4,19 +4,24 @@ import zipfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
+from pyproj import CRS
+from pyproj.exceptions import ProjError
 from rasterio.io import DatasetReader, MemoryFile
 
 from urbankg.errors import InputError
+from urbankg.vision.ground import pixel_metres
 from urbankg.vision.pictures import Pictures, UnusableError
 from urbankg.vision.pixels import (
     MAX_TILE_PIXELS,
+    agreed_white,
     as_picture,
+    is_georeferenced,
     open_image,
     read_colour,
     reading,
@@ -25,15 +30,16 @@ from urbankg.vision.pixels import (
 
 TIFFS = (".tif", ".tiff")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", *TIFFS)
+HEAT_MAP = ".heat.png"
 MAX_TILE_BYTES = 64 * 1024**2
 MIN_PIXELS = 16
 Openers = dict[str, Callable[[], IO[bytes]]]
 
 
 def is_image(path: PurePosixPath) -> bool:
-    """macOS and thumbnailers leave files of their own among the user's."""
+    """macOS, thumbnailers and urbankg leave files of their own among the user's."""
     hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
-    return path.suffix.lower() in SUFFIXES and not hidden
+    return path.suffix.lower() in SUFFIXES and not hidden and not path.name.endswith(HEAT_MAP)
 
 
 class Tiles:
@@ -43,20 +49,30 @@ class Tiles:
         self._openers = openers
         self.names = list(openers)
 
-    def pictures(self, names: Sequence[str], least: int = MIN_PIXELS) -> Pictures:
-        """A tile that is under `least` pixels across is unusable."""
-        return Pictures(np.array(names, object), partial(self._read, least=least))
+    def pictures(
+        self, names: Sequence[str], least: int = MIN_PIXELS, white: float | None = None
+    ) -> Pictures:
+        """A tile that is under `least` pixels across is unusable. `white` is a model's own."""
+        read = partial(self._read, least=least, white=agreed_white(self.survey[2], white))
+        return Pictures(np.array(names, object), read)
 
-    def width(self, names: Sequence[str]) -> float:
-        """In pixels, the median of a sample."""
-        widths = []
-        for name in names[:: len(names) // 25 + 1]:
-            try:
-                with self._open(name) as image:
-                    widths.append(min(image.shape))
-            except UnusableError:
-                continue
-        return float(np.median(widths or [MIN_PIXELS]))
+    @cached_property
+    def survey(self) -> tuple[float, float | None, float]:
+        """From a sample: the pixels across a tile, the metres if it is georeferenced, and white."""
+        pixels, metres = list[int](), list[float]()
+
+        def sample() -> Iterator[DatasetReader]:
+            for name in self.names[:: len(self.names) // 25 + 1]:
+                with suppress(UnusableError, ProjError), self._open(name) as image:
+                    pixels.append(min(image.shape))
+                    if is_georeferenced(image):
+                        metres.append(
+                            pixels[-1] * pixel_metres(CRS(image.crs), image.transform, image.shape)
+                        )
+                    yield image
+
+        white, span = white_level(sample()), float(np.median(metres or [0]))
+        return float(np.median(pixels or [MIN_PIXELS])), round(span, 1) if span > 0 else None, white
 
     def match(self, wanted: Sequence[str | float]) -> list[str | None]:
         """The tile that each label names, with any letter case, folders or lack of an extension."""
@@ -82,7 +98,7 @@ class Tiles:
 
         return [find(label) if isinstance(label, str) else None for label in wanted]
 
-    def _read(self, name: str, size: int, least: int) -> np.ndarray:
+    def _read(self, name: str, size: int, least: int, white: float) -> np.ndarray:
         with self._open(name) as image:
             height, width = image.shape
             if height * width > MAX_TILE_PIXELS:
@@ -92,7 +108,7 @@ class Tiles:
             if max(image.shape) > 2 * min(image.shape):
                 raise InputError("It is over twice as long as it is wide. Cut it into squares.")
             shape = min(height, 2 * size), min(width, 2 * size)
-            colours, valid = read_colour(image, None, shape, white_level([image]))
+            colours, valid = read_colour(image, None, shape, white)
         return as_picture(colours, np.asarray(valid), size)
 
     @contextmanager

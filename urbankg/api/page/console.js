@@ -60,7 +60,7 @@ function asTable(columns, rows) {
 
 function asGraph(rows) {
   const parts = within(rows);
-  const nodes = new Map(parts.filter(isNode).map((node, i) => [String(node.properties.uid ?? i), node]));
+  const nodes = new Map(parts.filter(isNode).map((node) => [node.id, node]));
   if (!nodes.size) return empty("The result has no nodes. Return nodes or paths to see a graph.");
   const shown = [...nodes].slice(0, MAX_NODES).map(([id, node]) => ({ id, kind: id.split(":")[0], label: nameOf(node) }));
   const ids = new Set(shown.map((node) => node.id));
@@ -85,5 +85,5 @@ function asMap(rows) {
   });
   draw("marks", marks);
   frame(marks);
-  return empty(marks.length ? `${marks.length.toLocaleString("en")} marks are on the map.` : "The result has no positions. Return nodes, paths or a `location`.");
+  return empty(marks.length ? "The result is on the map." : "The result has no positions. Return nodes, paths or a `location`.");
 }

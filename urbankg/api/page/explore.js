@@ -19,6 +19,7 @@ export function reload() {
   if (!view.regions) return;
   const layer = chosen();
   [shown, picked] = [null, null];
+  if ($("controls").contains(document.activeElement)) document.querySelector("[name=layer]:checked").focus();
   [$("controls"), $("answer")].forEach(clear);
   ["overlay", "marks"].forEach((source) => draw(source, []));
   paintRegions(new Map());

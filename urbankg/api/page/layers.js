@@ -66,6 +66,7 @@ const crashes = {
     const { last_day: last } = await api("/v1/crashes/model");
     const isRecent = Date.now() - Date.parse(last) < 180 * DAY;
     this.day ??= isRecent ? new Date().toLocaleDateString("sv") : new Date(Date.parse(last) + DAY).toISOString().slice(0, 10);
+    this.lastDay = new Date(Date.parse(last) + 180 * DAY).toISOString().slice(0, 10);
     return api("/v1/crashes/forecast", { start: `${this.day}T00:00`, hours: 24 }).catch((error) => {
       this.day = null;
       throw Object.assign(error, { status: null });
@@ -82,8 +83,8 @@ const crashes = {
       fill(leaders, leadingRegions(view, `The riskiest regions at ${clock.textContent}`, values, percent));
     };
     const slider = el("input", { type: "range", min: 0, max: 23, value: this.hour, oninput: slide, onchange: view.askAgain });
-    const day = el("input", { type: "date", value: this.day });
-    const go = button("Go", () => day.value && ((this.day = day.value), view.reload()));
+    const day = el("input", { type: "date", value: this.day, required: true, max: this.lastDay });
+    const go = button("Go", () => day.reportValidity() && ((this.day = day.value), view.reload()));
     fill($("controls"), el("label", {}, "Day ", day), go, el("label", {}, "Hour ", clock, slider));
     legend("Chance of a crash in the hour", scale.entries);
     slide();
@@ -125,7 +126,7 @@ const network = {
     return () => [
       el("h2", {}, `No. ${street.rank}: ${street.name ?? "an unnamed street"}`),
       headline(number(street.expected), `crashes to expect a year, on ${number(street.metres / 1000)} km`),
-      el("p", {}, `That weighs the ${number(street.observed)} on record with the ${number(street.predicted)} a year that streets like it have.`),
+      el("p", {}, `Streets like it have ${number(street.predicted)} a year. That is weighed against its own record, of ${number(street.observed)} in all the days loaded.`),
       el("h3", {}, "The crashes within 150 m"),
       cypherBox(`MATCH path = (c:Crash)-[:ON_ROAD]->(:RoadSegment) WHERE point.distance(c.location, ${here}) <= 150 RETURN path LIMIT 100`),
     ];

@@ -25,4 +25,6 @@ async function start() {
 $("layer").disabled = true;
 startConsole();
 startTabs({ shortlist: openShortlist, status: () => openStatus(reload) });
-load($("start"), "Loading the city…", start, () => []);
+const begin = () => load($("start"), "Loading the city…", start, () => []);
+$("login").addEventListener("close", () => $("login").returnValue && $("layer").disabled && $("start").querySelector(".error") && setTimeout(begin));
+begin();

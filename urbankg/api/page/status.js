@@ -16,20 +16,21 @@ export function openStatus(swapped) {
 }
 
 async function refresh() {
-  await Promise.all([keep("jobs", "/v1/jobs?limit=12", jobs), keep("models", "/v1/models?limit=30", models), keep("sources", "/v1/sources", sources)]);
+  const refused = await Promise.all([keep("jobs", "/v1/jobs?limit=12", jobs), keep("models", "/v1/models?limit=30", models), keep("sources", "/v1/sources", sources)]);
   clearTimeout(timer);
-  if (!$("status").hidden) timer = setTimeout(refresh, 1000 * SECONDS);
+  if (!$("status").hidden && !refused.includes(true)) timer = setTimeout(refresh, 1000 * SECONDS);
 }
 
-/** Draws again only when the answer has changed, and keeps the keyboard's place. */
+/** Draws again only when the answer has changed, and keeps the keyboard's place. True if no key was given. */
 async function keep(id, path, show) {
   const answer = await api(path).catch((error) => error);
   const state = answer instanceof Error ? answer.message : JSON.stringify(answer);
-  if (seen.get(id) === state) return;
+  if (seen.get(id) === state) return answer.status === 401;
   const focused = document.activeElement.id;
   seen.set(id, state);
-  fill($(id), answer instanceof Error ? failure(answer) : show(answer));
+  fill($(id), answer instanceof Error ? failure(answer, refresh) : show(answer));
   if (focused) $(focused)?.focus();
+  return answer.status === 401;
 }
 
 function action(text, path, done, after = () => {}) {

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
+import shapely
 
 from urbankg.city.imagery.files import Where, open_table, without_settings
 from urbankg.errors import InputError
 from urbankg.ingest.readers.geometry import POSITION, read_points
 from urbankg.vision.answers import Answerer
 from urbankg.vision.grid import Grid
-from urbankg.vision.tiles import Tiles
+from urbankg.vision.tiles import HEAT_MAP, Tiles
 
 NO_GATE = "No inhabited model has been trained, so everything gets a class, fields and water too."
 
@@ -39,6 +40,8 @@ class Classifying:
         fill_gaps: bool = False,
     ) -> gpd.GeoDataFrame:
         """A grid's cells that are mostly nodata are left out. Every one of `points` has a row."""
+        if fill_gaps and not self.answerer.model:
+            raise InputError("Filling gaps needs a model of classes. Run `urbankg imagery train`.")
         cells = grid.cells() if points is None else _around(grid, points)
         answerer = self._drawing(cells["cell"].tolist())
         table = answerer.cells(grid, cells, out_of_fold=out_of_fold, fill_gaps=fill_gaps)
@@ -48,6 +51,7 @@ class Classifying:
                 "--tiles if each file is one picture."
             )
         if points is not None:
+            table["problem"] = cells["problem"].fillna(table["problem"])
             return self._described(table, table)
         kept = table[table["problem"].isna()].drop(columns="problem").reset_index(drop=True)
         kept.attrs["grid"] = [grid.crs.to_string(), grid.size]
@@ -56,12 +60,14 @@ class Classifying:
     def _drawing(self, names: list[str]) -> Answerer:
         if not (folder := self.heat_maps):
             return self.answerer
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. Name a folder for the heat maps.")
+        folder.mkdir(parents=True, exist_ok=True)
         safe = pd.Series([re.sub(r"[^\w.-]|^\.", "_", name)[:180] for name in names])
         safe = safe.mask(safe.str.casefold().duplicated(), safe + "-" + safe.index.astype("str"))
 
         def save(row: int, png: bytes) -> None:
-            folder.mkdir(exist_ok=True)
-            (folder / f"{safe[row]}.heat.png").write_bytes(png)
+            (folder / f"{safe[row]}{HEAT_MAP}").write_bytes(png)
 
         return replace(self.answerer, heat=save)
 
@@ -89,4 +95,7 @@ def _around(grid: Grid, points: Where | pd.DataFrame) -> gpd.GeoDataFrame:
         table = open_table(points, POSITION | {"id": "id name"})
         at = read_points(table, grid.mosaic.extent)
     names = table.text("id").fillna(table.cells.index.to_series().astype("str"))
-    return grid.around(names.tolist(), at["longitude"].to_numpy(), at["latitude"].to_numpy())
+    cells = grid.around(names.tolist(), at["longitude"].to_numpy(), at["latitude"].to_numpy())
+    outside = ~cells.intersects(shapely.union_all(grid.mosaic.outlines(grid.crs)))
+    table.reject(outside.set_axis(table.cells.index), "outside the rasters")
+    return cells.assign(problem=table.reasons.array)

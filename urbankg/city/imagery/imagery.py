@@ -25,12 +25,13 @@ from urbankg.city.imagery.totals import zone_totals
 from urbankg.city.models import ModelShelf
 from urbankg.config import CityConfig
 from urbankg.errors import InputError, NotReadyError
-from urbankg.ingest.sources import census, zones
+from urbankg.ingest.readers.geometry import POSITION
+from urbankg.ingest.sources import census
 from urbankg.ingest.sources.imagery import store_cells
 from urbankg.progress import Progress
 from urbankg.vision.card import ImageCard, read_card
 from urbankg.vision.grid import CELL_METRES, Grid
-from urbankg.vision.rasters import Mosaic, find_rasters
+from urbankg.vision.rasters import Mosaic, Raster, find_rasters
 from urbankg.vision.recipe import Recipe
 from urbankg.vision.tiles import Tiles, open_tiles
 from urbankg.workspace import Workspace
@@ -89,6 +90,7 @@ class Imagery:
         check_plan(list(splits), folds)
         given = {name: value for name, value in options.items() if value is not None}
         last = self._shelf.only(_kind(given.get("inhabited", False)))
+        last = last or self._shelf.only("inhabited")
         if last and given.keys().isdisjoint({"labels", "images", "buildings"}):
             card = read_card(last)
             given = card.data | ({} if "preset" in given else card.recipe) | given
@@ -127,13 +129,32 @@ class Imagery:
         if isinstance(images, Tiles):
             return self._classifying(heat_maps).tiles(images)
         paths = find_paths(images)
-        if rasters := [] if tiles else find_rasters(paths):
-            grid = self.grid(rasters, cell, offset)
+        if rasters := [] if tiles else self.rasters(paths):
+            crs, trained = (self.card().grid if fill_gaps else None) or (None, offset)
+            grid = self.grid(rasters, cell, offset if any(offset) else trained, crs)
             return self._classifying(heat_maps).raster(grid, points, fill_gaps=fill_gaps)
         if cell or any(offset) or points is not None or fill_gaps:
             raise InputError("Cells, points and gaps are for georeferenced rasters, not for tiles.")
         with open_tiles(paths) as found:
             return self._classifying(heat_maps).tiles(found)
+
+    def rasters(self, paths: list[Path]) -> list[Path]:
+        """The files to cut into cells. None if they are tiles, as GeoTIFFs that are no larger than
+        the tiles which the model learnt from are."""
+        if not (found := find_rasters(paths)):
+            return []
+        sample, card = (
+            [Raster.open(path) for path in found[:: len(found) // 25 + 1]],
+            self._cards()[0],
+        )
+        widest = max(max(raster.shape) * raster.resolution for raster in sample)
+        if not card.grid and widest < 1.25 * (card.span or 0):
+            return []
+        for path in (path for path in paths if not find_rasters([path])):
+            raise InputError(
+                f"{path.name} holds tiles, and {found[0].name} is a raster. Classify them apart."
+            )
+        return found
 
     def grid(
         self,
@@ -170,12 +191,15 @@ class Imagery:
 
         `population` has polygons or INSPIRE ids; by default it is the city's census.
         """
+        target = cells.attrs.get("target", "")
         own = (
             self._files.census(census.ROLES, {}, "give --population") if population is None else []
         )
         with without_settings():
             people = own or [open_table(population, census.ROLES)]
-            return zone_totals(cells, open_table(areas, zones.ROLES), people)
+            return zone_totals(
+                cells, open_table(areas, POSITION), people, target.partition(" / ")[2]
+            )
 
     def infer(self, *, fill_gaps: bool = False, build: bool = True) -> Inferred:
         """Classify each of the city's imagery sources, and load the cells into the graph, or with

@@ -1,27 +1,26 @@
-"""Joins labels to pictures: tiles by their names, and a raster's cells by where they lie."""
+"""From the options of a training to its examples."""
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from urbankg.city.imagery.files import CityFiles, find_paths, open_table, without_settings
+from urbankg.city.imagery.labelled_cells import cells_with_census, cells_with_homes, grid_for
+from urbankg.city.imagery.labelled_tiles import labelled_tiles
 from urbankg.errors import InputError
-from urbankg.ingest.labels import areas
-from urbankg.ingest.labels.tiles import read_tile_labels
+from urbankg.ingest.labels.areas import BUILDING_ROLES
 from urbankg.ingest.labels.values import LABEL_ROLES, Columns
-from urbankg.ingest.readers.geometry import statistical_grid
 from urbankg.ingest.readers.table import Table
-from urbankg.vision.examples import FOLDS, PATCHES, Examples
-from urbankg.vision.grid import CELL_METRES, Grid
-from urbankg.vision.rasters import WGS84, Mosaic, find_rasters
-from urbankg.vision.tiles import open_tiles
+from urbankg.vision.examples import FOLDS, Examples
+from urbankg.vision.rasters import Mosaic, find_rasters
+from urbankg.vision.tiles import SUFFIXES, open_tiles
 
-MIN_RESIDENTS, MIN_HOMES, MIN_CELL_PIXELS = 20, 3, 32
+MIN_RESIDENTS, MIN_HOMES = 20, 3
 _COLUMNS = ["name", "label", "group", "site", "city", "residents", "longitude", "latitude"]
 
 
@@ -40,6 +39,10 @@ class Data:
     offset: tuple[float, float] = (0, 0)
     inhabited: bool = False
 
+    def __post_init__(self) -> None:
+        if self.cell is not None and not 10 <= self.cell <= 10_000:
+            raise InputError("A cell must be 10 to 10,000 m across.")
+
     @property
     def columns(self) -> dict[str, str | list[str]]:
         return Columns(self.target, self.group, self.residents).mapped()
@@ -50,106 +53,33 @@ def labelled(data: Data, city: CityFiles) -> Iterator[Examples]:
     with without_settings():
         given = [open_table(data.labels, LABEL_ROLES, data.columns)] if data.labels else []
     paths = find_paths(data.images) if data.images else []
-    rasters = find_rasters(paths)
-    if paths and (not rasters or (given and given[0].has("image"))):
+    rasters, names = find_rasters(paths), given[0].text("image").dropna() if given else pd.Series()
+    stems = {raster.stem.casefold() for raster in rasters}
+    if paths and (
+        not rasters or any(PureWindowsPath(name).stem.casefold() in stems for name in names)
+    ):
         if not given:
             raise InputError("Tiles need --labels: a table with an `image` column.")
         with open_tiles(paths) as tiles:
             with without_settings():
-                rows, target = read_tile_labels(given[0], inhabited=data.inhabited)
-            rows = _matched(
-                given[0], rows.assign(tile=tiles.match(rows["name"].tolist())), tiles.names
-            )
-            pixels = tiles.width(rows["name"].tolist())
-            span = data.cell or pixels * rows["metres_per_pixel"].median()
-            found = Examples(
-                rows,
-                tiles.pictures(rows["name"].tolist()),
-                target,
-                pixels,
-                span if span > 0 else None,
-            )
+                found = labelled_tiles(tiles, given[0], cell=data.cell, inhabited=data.inhabited)
             yield _finished(found, data, given)
         return
     if not paths:
-        if given and given[0].has("image"):
+        if names.astype("str").str.lower().str.endswith(SUFFIXES).any():
             raise InputError(f"Name the tiles that {given[0].file} labels with --images.")
         mosaics = city.imagery(", or give --labels and --images").values()
         rasters = [raster.path for mosaic in mosaics for raster in mosaic.rasters]
-    if not (given or data.buildings):
-        tables = city.census(LABEL_ROLES, data.columns, "give --labels")
-        yield _finished(_cells(Mosaic(rasters), tables, data), data, tables)
-        return
-    with without_settings():
-        tables = [open_table(data.buildings, areas.BUILDING_ROLES)] if data.buildings else given
-        found = _cells(Mosaic(rasters), tables, data)
+    with without_settings() if given or data.buildings else nullcontext():
+        tables = [open_table(data.buildings, BUILDING_ROLES)] if data.buildings else given
+        tables = tables or city.census(LABEL_ROLES, data.columns, "give --labels")
+        grid = grid_for(Mosaic(rasters), tables[0], data.cell, data.offset)
+        if data.buildings:
+            note = f"These are proxy labels: a cell with {MIN_HOMES} homes counts as inhabited."
+            found = replace(cells_with_homes(grid, tables[0]), notes=[note])
+        else:
+            found = cells_with_census(grid, tables, inhabited=data.inhabited)
     yield _finished(found, data, tables)
-
-
-def _matched(table: Table, rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    if rows["tile"].isna().all():
-        raise InputError(
-            f"The labels in {table.file} match no image. They name files such as "
-            f"{rows['name'].iloc[0]!r}, and the images are called {names[0]!r} and so on."
-        )
-    table.reject(rows["tile"].isna(), "no such image")
-    labels = rows[table.kept].groupby("tile")["value"].nunique()
-    for name in labels.index[labels > 1]:
-        raise InputError(f"{table.file} gives {name} two different labels. Keep one.")
-    table.reject(rows["tile"].where(table.kept).duplicated(), "repeated")
-    if unlabelled := len(names) - rows["tile"].nunique():
-        table.notes.append(f"it has no row for {unlabelled:,} of the images")
-    return rows.assign(name=rows["tile"])[table.kept].sort_values("name", ignore_index=True)
-
-
-def _cells(mosaic: Mosaic, tables: list[Table], data: Data) -> Examples:
-    code, size = statistical_grid(tables[0]) or (None, np.inf)
-    size = data.cell or (size if size <= 2 * CELL_METRES else CELL_METRES)
-    grid, coarsest = Grid.over(mosaic, size, data.offset, code), mosaic.coarsest
-    if size / coarsest.resolution < MIN_CELL_PIXELS:
-        raise InputError(
-            f"{coarsest.path.name} is far too coarse: it has {coarsest.resolution:.3g} m pixels, "
-            f"and "
-            f"cells of {size:g} m need {size / MIN_CELL_PIXELS:.3g} m or finer. Choose a larger "
-            f"--cell."
-        )
-    cells, bounds = grid.cells(), mosaic.extent
-    middles, notes, homes = cells.centroid.to_crs(WGS84), [], None
-    rows = pd.DataFrame({"name": cells["cell"], "longitude": middles.x, "latitude": middles.y})
-    if data.buildings:
-        buildings = areas.read_homes(tables[0], bounds)
-        target, homes = "inhabited", areas.homes_by_part(cells, buildings, PATCHES)
-        rows["value"] = np.where(areas.surveyed(cells, buildings), homes.sum(axis=(1, 2)), np.nan)
-        notes.append(f"These are proxy labels: a cell with {MIN_HOMES} homes counts as inhabited.")
-    else:
-        parts, targets = zip(
-            *(areas.read_census(t, bounds, inhabited=data.inhabited) for t in tables), strict=True
-        )
-        census, target = gpd.GeoDataFrame(pd.concat(parts, ignore_index=True)), targets[0]
-        rows = rows.join(areas.census_by_cell(cells, census))
-        inner = census.representative_point()
-        main = census[["group", "city"]].assign(x=inner.x, y=inner.y)
-        rows = rows.join(main, on="area")
-        if data.inhabited:
-            rows["value"] = rows["residents"]
-        if data.inhabited and code:  # A statistical grid leaves its empty cells out.
-            empty = ~rows.index.isin(areas.overlaps(cells, census)["cell"])
-            rows.loc[empty & areas.surveyed(cells, census), "value"] = 0
-    if not (known := rows["value"].notna().to_numpy()).any():
-        raise InputError(
-            f"The labels in {tables[0].file} match no image: none lies on the rasters."
-        )
-    return Examples(
-        rows[known].reset_index(drop=True),
-        grid.pictures(cells[known])[0],
-        target,
-        size / coarsest.resolution,
-        size,
-        (grid.crs.to_string(), grid.offset),
-        {"no label": int((~known).sum())},
-        notes,
-        None if homes is None else homes[known],
-    )
 
 
 def _finished(found: Examples, data: Data, tables: list[Table]) -> Examples:
@@ -157,8 +87,6 @@ def _finished(found: Examples, data: Data, tables: list[Table]) -> Examples:
     rows = found.table.reindex(columns=[*_COLUMNS, "value", "x", "y"])
     notes = found.notes + [f"{table.file}: {note}" for table in tables for note in table.notes]
     skipped = Counter(found.skipped)
-    for table in tables if found.grid is None else ():
-        skipped.update(table.reasons.value_counts().to_dict())
     if data.inhabited:
         least = MIN_HOMES if data.buildings else data.min_residents
         rows = rows.assign(label=(rows["value"] >= least).astype(float), residents=np.nan)
@@ -169,10 +97,12 @@ def _finished(found: Examples, data: Data, tables: list[Table]) -> Examples:
     place = rows["longitude"].round(5).astype("str") + " " + rows["latitude"].round(5).astype("str")
     rows["site"] = rows["site"].astype("str").fillna(place).fillna(rows["name"])
     groups = rows["group"].astype("str").fillna(_blocks(rows[~few]))
-    if groups.isna().all():
+    sizes = groups[~few].value_counts()
+    if len(sizes) < 3 or sizes.max() > 0.8 * (~few).sum():
+        groups = rows["site"]
         notes.append(
-            "The labels have no group and no positions, so neighbours may lie on both sides of a "
-            "fold, which flatters the scores. Name a column with --group."
+            "The labels have too few groups or positions, so the folds are random. Neighbours may "
+            "lie on both sides, which flatters the scores. Name a column with --group."
         )
     rows = rows.assign(group=groups.fillna(rows["site"]), city=rows["city"].astype("str"))
     whole = replace(found, table=rows[_COLUMNS], skipped=dict(+skipped), notes=notes)

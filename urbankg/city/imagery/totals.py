@@ -5,11 +5,14 @@ import pandas as pd
 
 from urbankg.errors import InputError
 from urbankg.ingest.labels.areas import overlaps
-from urbankg.ingest.readers.geometry import read_polygons
+from urbankg.ingest.readers.geometry import Bounds, read_polygons
 from urbankg.ingest.readers.table import Table
+from urbankg.ingest.sources.census import ROLES
 
 
-def zone_totals(cells: pd.DataFrame, zones: Table, census: list[Table]) -> gpd.GeoDataFrame:
+def zone_totals(
+    cells: pd.DataFrame, zones: Table, census: list[Table], base: str
+) -> gpd.GeoDataFrame:
     """For each zone: its `residents` in classified cells, their mean `ratio`, the `total` that
     that ratio gives, and the residents by class. A census area's people are spread evenly."""
     if (
@@ -17,13 +20,11 @@ def zone_totals(cells: pd.DataFrame, zones: Table, census: list[Table]) -> gpd.G
         or "class" not in cells
         or not cells.attrs.get("grid")
     ):
-        raise InputError("Totals need the classes of a raster's grid, not of tiles or points.")
+        raise InputError("Totals need a raster's grid with classes, as `classify` returns it.")
     bounds, crs = tuple(cells.total_bounds), cells.attrs["grid"][0]
     shapes = read_polygons(zones, bounds)
-    if not zones.kept.all():
-        line = zones.reasons.first_valid_index()
-        raise InputError(f"{zones.file}, line {line}: {zones.reasons[line]}. Mend or delete it.")
-    people = pd.concat([_people(table, bounds) for table in census], ignore_index=True)
+    _require_whole(zones)
+    people = pd.concat([_people(table, bounds, base) for table in census], ignore_index=True)
 
     classified = cells[cells["class"].notna()].to_crs(crs)
     inside = overlaps(classified, shapes)
@@ -47,14 +48,30 @@ def zone_totals(cells: pd.DataFrame, zones: Table, census: list[Table]) -> gpd.G
         .reindex(shapes.index, fill_value=0)
     )
     sums.insert(2, "ratio", sums["total"] / sums["base"])
-    names = pd.DataFrame(
-        {role: zones.text(role) for role in ("id", "name") if zones.has(role)}, shapes.index
+    own = pd.DataFrame(zones.cells).drop(
+        columns=[zones.raw("geometry").name] if zones.has("geometry") else []
     )
+    names = own.rename(columns=lambda name: f"{name}_input" if str(name).lower() in sums else name)
     return gpd.GeoDataFrame(names.join(sums), geometry=shapes).reset_index(drop=True)
 
 
-def _people(table: Table, bounds: tuple[float, float, float, float]) -> gpd.GeoDataFrame:
-    """`base` is whom the ratio is of: the adults if they are counted, or else all residents."""
+def _people(table: Table, bounds: Bounds, base: str) -> gpd.GeoDataFrame:
+    """`base` is whom the ratio is of: the target's own denominator, or else adults, or
+    residents."""
     shapes, residents = read_polygons(table, bounds), table.numbers("population", "count")
-    base = table.optional_numbers("adults", "count").fillna(residents)
-    return gpd.GeoDataFrame({"residents": residents, "base": base}, geometry=shapes)[table.kept]
+    _require_whole(table)
+    if base:
+        table = Table(
+            table.cells,
+            table.file,
+            table.source.model_copy(update={"columns": {"adults": base}}),
+            ROLES,
+        )
+    counted = table.optional_numbers("adults", "count") if table.has("adults") else residents
+    return gpd.GeoDataFrame({"residents": residents, "base": counted}, geometry=shapes)
+
+
+def _require_whole(table: Table) -> None:
+    """A row that was skipped would be missing from the totals."""
+    if (line := table.reasons.first_valid_index()) is not None:
+        raise InputError(f"{table.file}, line {line}: {table.reasons[line]}. Mend or delete it.")

@@ -68,6 +68,8 @@ def classify(
 
     if (zones is None) != (zones_out is None) or (population and not zones):
         raise InputError("--zones and --zones-out go together, and --population goes with them.")
+    if out and zones_out and out.resolve() == zones_out.resolve():
+        raise InputError("Give --out and --zones-out different files.")
     options = absolute({"images": images, "points": points, "heat_maps": heat_maps})
     options |= {"cell": cell, "offset": offset or (0, 0), "tiles": tiles, "fill_gaps": fill_gaps}
     inputs = [*map(Path, options["images"]), *filter(None, (points, zones, population))]
@@ -99,9 +101,10 @@ def classify(
 def _classified(city: "City", options: dict[str, Any]) -> "pd.DataFrame":
     from urbankg.city.imagery.results import Result
     from urbankg.jobs.client import run_job
-    from urbankg.vision.rasters import find_rasters
 
-    if options["tiles"] or not (rasters := find_rasters(list(map(Path, options["images"])))):
+    if options["tiles"] or not (
+        rasters := city.imagery.rasters(list(map(Path, options["images"])))
+    ):
         return city.imagery.classify(**options)
     city.imagery.grid(rasters, options["cell"], options["offset"])
     result = Result.new(city.workspace)

@@ -17,13 +17,30 @@ HOMES = (
 )  # fmt: skip
 
 
-def read_census(table: Table, bounds: Bounds, *, inhabited: bool) -> tuple[gpd.GeoDataFrame, str]:
+def read_census(
+    tables: list[Table], bounds: Bounds, *, inhabited: bool
+) -> tuple[gpd.GeoDataFrame, str]:
     """The areas with the columns of `read_values`, `group` and `city`; and the value's name."""
-    shapes = read_polygons(table, bounds)
-    rows, target = read_values(table, inhabited=inhabited)
-    stated = table.text("group") if "group" in table.source.columns else None
-    rows = rows.assign(group=stated, city=table.text("city"))
-    return gpd.GeoDataFrame(rows, geometry=shapes)[table.kept], target
+    parts = []
+    for table in tables:
+        shapes = read_polygons(table, bounds)
+        rows, target = read_values(table, inhabited=inhabited)
+        stated = table.text("group") if "group" in table.source.columns else None
+        rows = rows.assign(
+            group=stated,
+            city=table.text("city"),
+            line=f"{table.file}, line " + rows.index.astype("str"),
+        )
+        parts.append(gpd.GeoDataFrame(rows, geometry=shapes)[table.kept])
+        table.notes += [
+            f"{n:,} rows are left out: {why}" for why, n in table.reasons.value_counts().items()
+        ]
+    areas = gpd.GeoDataFrame(
+        pd.concat(parts).drop_duplicates(["geometry", "value"], ignore_index=True)
+    )
+    for line in areas["line"][areas.duplicated("geometry")]:
+        raise InputError(f"{line} repeats an area with other figures. Keep one row for each area.")
+    return areas, target
 
 
 def read_homes(table: Table, bounds: Bounds) -> gpd.GeoDataFrame:

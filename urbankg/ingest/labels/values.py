@@ -55,17 +55,25 @@ def read_values(table: Table, *, inhabited: bool) -> tuple[pd.DataFrame, str]:
         _require(table, table.has(above) and table.has(below), "graduate_share", "--target")
     base = table.numbers(below, "count")
     value = table.numbers(above, "count") / base.where(base > 0)
-    return rows.assign(value=value, base=base, residents=rows["residents"].fillna(base)), name
+    if name == GRADUATES:
+        table.reject(value > 1, f"more graduates than {below}")
+        rows["residents"] = rows["residents"].fillna(base)
+    return rows.assign(value=value, base=base), name
 
 
 def _ratios(table: Table) -> pd.Series:
     """A spreadsheet may have written 0.45 as 45%."""
     cells = table.raw("target") if " + " not in str(table.source.columns.get("target")) else None
     if cells is None or not (percent := cells.astype("str").str.contains("%")).any():
-        return table.numbers("target", "amount")
+        return table.numbers("target", "signed")
     table.cells = table.cells.copy()
     table.cells[cells.name] = cells.astype("str").str.replace("%", "")
-    numbers = table.numbers("target", "amount")
+    numbers = table.numbers("target", "signed")
+    if (bare := ~percent & (numbers > 1)).any():
+        raise InputError(
+            f"{table.file}, line {bare.idxmax()}: {cells.name} has no % here, and has elsewhere. "
+            f"Write all alike."
+        )
     return numbers.mask(percent, (numbers / 100).round(12))
 
 

@@ -61,7 +61,7 @@ def read_polygons(table: Table, city: Bounds | None) -> gpd.GeoSeries:
     shapes = shapes.make_valid(method="structure", keep_collapsed=False)
     table.reject(shapes.is_empty | (shapely.get_dimensions(shapes) != 2), "not a polygon")
     if not table.kept.any():
-        raise InputError(f"{table.file} holds no polygons, which {table.source.kind} must be.")
+        raise InputError(f"{table.file} holds no polygons, which are needed here.")
     return shapes
 
 

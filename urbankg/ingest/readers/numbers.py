@@ -29,7 +29,7 @@ def parse_numbers(
 
     `stated` is the user's decimal mark and `seen` that of the file's other columns. Where every
     cell reads both ways, as 1.234 does, `kind` decides: a "count" has no decimals, a "coordinate"
-    or other "reading" no thousands, and an "amount" may have either.
+    or other "reading" no thousands, and an "amount" or a "signed" one may have either.
     """
     if pd.api.types.is_numeric_dtype(cells):
         numbers, unreadable, mark = cells.astype("float64"), pd.Series(False, cells.index), None
