@@ -80,7 +80,7 @@ def raster(city: City) -> None:
         side = round(span / source.res[0])
         for middle in ours.to_crs(source.crs).centroid:
             column, row = ~source.transform @ (middle.x, middle.y)
-            window = Window(round(column - side / 2), round(row - side / 2), side, side)
+            window = Window(round(column) - side // 2, round(row) - side // 2, side, side)
             colours, valid = (
                 source.read(window=window).transpose(1, 2, 0),
                 source.read_masks(1, window=window) > 0,

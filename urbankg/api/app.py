@@ -75,7 +75,8 @@ def _localise_examples(openapi: dict[str, Any], city: City) -> None:
         1
     ]
     own = dict(zip(("lon", "lat", "region"), regions[0], strict=True)) if regions else {}
-    own |= {"category": category for category in city.models.trained()}
+    if trained := list(city.models.trained()):
+        own["category"] = trained[0]
     for model in openapi["components"]["schemas"].values():
         for name, field in model.get("properties", {}).items():
             if name in own and "examples" in field:

@@ -164,7 +164,12 @@ def _cut(
     CRS to another is linear to far less than a pixel."""
     if quad[0, 0] == quad[1, 0] and quad[0, 1] == quad[3, 1]:  # Whole pixels are not blurred.
         across = (quad[2] - quad[0]).round()
-        quad = (quad.mean(axis=0) - across / 2).round() + across * [[0, 0], [0, 1], [1, 1], [1, 0]]
+        quad = np.floor(quad.mean(axis=0) - across / 2 + 0.501) + across * [
+            [0, 0],
+            [0, 1],
+            [1, 1],
+            [1, 0],
+        ]
         if not across.all():
             return None
     low = np.floor(quad.min(axis=0)).clip(min=0)
