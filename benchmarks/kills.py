@@ -25,6 +25,7 @@ from urbankg.workspace import read_json
 
 COMMAND = str(Path(sys.executable).with_name("urbankg"))
 KILLS_A_ROUND = 10
+VICTIMS = ("worker", "api", "neo4j", "broker")
 TIMES = {"since", "until", "urbankg_since", "time", "load"}
 
 
@@ -133,12 +134,11 @@ def run(folder: Path, kills: int, rounds: int | None) -> tuple[tuple, int]:
             while stack.jobs.unfinished():
                 time.sleep(rng.uniform(0.2, 4))
                 stack.revive()
+                running = (job for job in stack.jobs.unfinished() if job.state == "running")
                 busy = [
-                    job
-                    for job in stack.jobs.unfinished()
-                    if job.state == "running" and job.progress
+                    job for job in running if job.progress and job.progress[0] != "Starting Neo4j"
                 ]
-                victim = rng.choice(["worker", "api", "neo4j", "broker"])
+                victim = rng.choice([name for name in VICTIMS if done[name] <= done.total() / 4])
                 if busy and done.total() < quota and stack.kill(victim):
                     done[victim] += 1
                     print(

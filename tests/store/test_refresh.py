@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from hypothesis import given, settings
@@ -189,3 +190,18 @@ def test_a_zone_can_be_renamed_without_redrawing(village):
     edit(zones, "Old", "New")
     village.build()
     assert one(village, "MATCH (r:Region) RETURN [r.region_id, r.name]") == ["1", "New"]
+
+
+def test_a_query_waits_for_a_load_that_is_being_written(village):
+    village.build()
+    edit(village.file.with_name("places.csv"), "Café Zoë", "Renamed")
+    with ThreadPoolExecutor(1) as pool:
+        answers = []
+
+        def ask_midway(stage, *_):
+            if stage == "Writing the graph" and not answers:
+                answers.append(pool.submit(one, village, "MATCH (s:Stamp) RETURN s.loading"))
+                wait(answers, timeout=0.5)
+
+        City(village.file, ask_midway).build()
+        assert answers[0].result() is False

@@ -1,8 +1,10 @@
 """Who may ask, and how often."""
 
+import asyncio
 import os
 import secrets
 import time
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -54,6 +56,18 @@ async def _require_writer(request: Request) -> None:
 WRITES: dict[str, Any] = {"dependencies": [Depends(_require_writer)]}
 """For a route that starts or stops a job, or changes what is served."""
 JOB: dict[str, Any] = WRITES | {"status_code": 202}
+
+
+def in_turns(at_once: int) -> dict[str, Any]:
+    """For a route whose further requests wait without a thread, so that it cannot hold up others.
+    More threads would only fight over the interpreter."""
+    free = asyncio.Semaphore(at_once)
+
+    async def turn() -> AsyncIterator[None]:
+        async with free:
+            yield
+
+    return {"dependencies": [Depends(turn, scope="function")]}
 
 
 class RateLimit:

@@ -71,9 +71,9 @@ def create_app(city: City) -> FastAPI:
 
 def _localise_examples(openapi: dict[str, Any], city: City) -> None:
     """So that they can be run as they stand."""
-    regions = city.rows("MATCH (r:Region) RETURN r.location.x, r.location.y, r.region_id LIMIT 1")[
-        1
-    ]
+    regions = city.database.read(
+        "MATCH (r:Region) RETURN r.location.x, r.location.y, r.region_id LIMIT 1"
+    )
     own = dict(zip(("lon", "lat", "region"), regions[0], strict=True)) if regions else {}
     if trained := list(city.models.trained()):
         own["category"] = trained[0]

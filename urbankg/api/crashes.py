@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from urbankg.api.access import JOB
+from urbankg.api.access import JOB, in_turns
 from urbankg.api.jobs import accepted
 from urbankg.api.pages import FEATURES, Paging
 from urbankg.api.problems import PROBLEMS, Body
@@ -81,7 +81,7 @@ def crashes_router(city: City) -> APIRouter:
             simulated=city.config.simulated, regions=ids[0].tolist(), hours=hours, **table.attrs
         )
 
-    @router.post("/explain")
+    @router.post("/explain", **in_turns(2))
     def explain(request: CrashExplainRequest) -> CrashExplanation:
         """Why here and why now, and the Cypher that returns each reason's paths."""
         return city.crashes.explain(**request.model_dump())

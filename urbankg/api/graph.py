@@ -3,11 +3,10 @@
 import json
 from typing import Annotated, Any
 
-import anyio
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from urbankg.api.access import JOB
+from urbankg.api.access import JOB, in_turns
 from urbankg.api.jobs import accepted
 from urbankg.api.pages import FEATURES, Paging
 from urbankg.api.problems import PROBLEMS, Body
@@ -21,8 +20,6 @@ from urbankg.store.query import MAX_CHARACTERS, Limits
 from urbankg.store.stamp import read_schema
 
 LIMITS = Limits(seconds=30, rows=100_000, size=16 * 1024**2)
-AT_ONCE = 4
-"""Further queries wait, so that slow ones cannot hold up the other routes."""
 _EXAMPLE = (
     "MATCH (p:Place)-[:IN_REGION]->(r) WHERE p.visits > $least RETURN p.name, r.region_id LIMIT 5"
 )
@@ -67,23 +64,16 @@ class Sources(BaseModel):
 
 
 def graph_router(city: City) -> APIRouter:
-    router, turns = (
-        APIRouter(prefix="/v1", tags=["graph"], responses=PROBLEMS),
-        anyio.CapacityLimiter(AT_ONCE),
-    )
+    router = APIRouter(prefix="/v1", tags=["graph"], responses=PROBLEMS)
 
-    @router.post("/cypher", response_model=Rows)
-    async def cypher(request: CypherRequest) -> Response:
-        """Run a query that only reads, for at most 30 seconds, 100,000 rows and 16 MB."""
-
-        def run() -> str:
-            columns, rows = city.rows(request.query, request.parameters, LIMITS)
-            return json.dumps(
-                {"columns": columns, "rows": [dict(zip(columns, row, strict=True)) for row in rows]}
-            )
-
+    @router.post("/cypher", response_model=Rows, **in_turns(4))
+    def cypher(request: CypherRequest) -> Response:
+        """Run a query that only reads, for at most 30 seconds, 100,000 rows and 16 MB. It waits for
+        any load that is being written."""
+        columns, rows = city.rows(request.query, request.parameters, LIMITS, whole=True)
+        objects = [dict(zip(columns, row, strict=True)) for row in rows]
         return Response(
-            await anyio.to_thread.run_sync(run, limiter=turns), media_type="application/json"
+            json.dumps({"columns": columns, "rows": objects}), media_type="application/json"
         )
 
     @router.get("/ontology")

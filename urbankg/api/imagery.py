@@ -15,7 +15,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
-from urbankg.api.access import JOB
+from urbankg.api.access import JOB, in_turns
 from urbankg.api.jobs import JobId, accepted
 from urbankg.api.pages import FEATURES, Paging
 from urbankg.api.problems import PROBLEMS, UPLOAD, Body
@@ -77,7 +77,7 @@ def imagery_router(city: City) -> APIRouter:
             raise NotReadyError(f"Job {job_id} is {job.state}, and has classified no raster.")
         return Result(city.workspace, job.result["result"])
 
-    @router.post("/tile", openapi_extra=UPLOAD)
+    @router.post("/tile", openapi_extra=UPLOAD, **in_turns(2))
     async def tile(request: Request, heat_map: bool = True) -> TileAnswer:
         """Classify the JPEG, PNG, WebP or TIFF in the body, at once."""
         return await run_in_threadpool(_classify_tile, city, await request.body(), heat_map)

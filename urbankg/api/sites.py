@@ -12,7 +12,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from urbankg.api.access import JOB
+from urbankg.api.access import JOB, in_turns
 from urbankg.api.jobs import accepted
 from urbankg.api.problems import PROBLEMS, UPLOAD, Body
 from urbankg.city import City
@@ -166,7 +166,7 @@ def sites_router(city: City) -> APIRouter:
             ],
         )
 
-    @router.post("/predict")
+    @router.post("/predict", **in_turns(2))
     def predict(request: PredictRequest) -> Prediction:
         """Score and rank sites, which come back in the order given."""
         points = pd.DataFrame(
@@ -177,7 +177,7 @@ def sites_router(city: City) -> APIRouter:
         scores = city.sites.score(points=points, **request.model_dump(exclude={"sites"}))
         return prediction(scores, list(map(dict, request.sites)))
 
-    @router.post("/rank")
+    @router.post("/rank", **in_turns(2))
     def rank(request: RankRequest) -> Prediction:
         """The best sites of the whole city, best first."""
         try:
@@ -193,12 +193,12 @@ def sites_router(city: City) -> APIRouter:
         positions = ranked[["longitude", "latitude"]].set_axis(["lon", "lat"], axis="columns")
         return prediction(ranked, _records(positions))
 
-    @router.post("/explain")
+    @router.post("/explain", **in_turns(2))
     def explain(request: ExplainRequest) -> Explanation:
         """One site's prediction, its reasons, and the Cypher that returns their paths."""
         return city.sites.explain(**request.arguments())
 
-    @router.post("/what-if")
+    @router.post("/what-if", **in_turns(2))
     def what_if(request: WhatIfRequest) -> Opening:
         """Who can walk to a new store, and whose custom it would take."""
         return city.sites.what_if(**request.arguments())
@@ -214,7 +214,7 @@ def sites_router(city: City) -> APIRouter:
         found = city.sites.region_scores(category)
         return RegionScores(meaning=found.attrs["meaning"], scores=found.to_dict())
 
-    @router.post("/shortlist", openapi_extra=UPLOAD)
+    @router.post("/shortlist", openapi_extra=UPLOAD, **in_turns(2))
     async def shortlist(
         request: Request, category: str, form: Literal["csv", "xlsx", "xls", "ods"] = "csv"
     ) -> Shortlist:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Self
 from urbankg.city.freshness import RunLog, freshness
 from urbankg.city.models import ModelShelf
 from urbankg.config import load_config
-from urbankg.errors import InputError, suggest
+from urbankg.errors import InputError, NotReadyError, suggest
 from urbankg.progress import Progress, silent
 from urbankg.store.database import Database
 from urbankg.store.query import LIMITS, Limits, read_only_query
-from urbankg.store.stamp import load_lock, read_stamp
+from urbankg.store.stamp import load_lock, read_stamp, wait_for_load
 from urbankg.workspace import Workspace, require_space
 
 if TYPE_CHECKING:
@@ -112,11 +112,26 @@ class City:
         return pd.DataFrame(rows, columns=columns)
 
     def rows(
-        self, cypher: str, parameters: dict[str, Any] | None = None, limits: Limits = LIMITS
+        self,
+        cypher: str,
+        parameters: dict[str, Any] | None = None,
+        limits: Limits = LIMITS,
+        *,
+        whole: bool = False,
     ) -> tuple[list[str], list[list[Any]]]:
-        """As `query`, but the column names and the rows as plain lists."""
-        read_stamp(self.database, self.config.name)
-        return read_only_query(self.database, cypher, parameters, limits)
+        """As `query`, but the column names and the rows as plain lists.
+
+        It never sees part of a load that is under way. What one that was cut short has left can be
+        looked at, unless `whole`.
+        """
+        while True:
+            if (before := read_stamp(self.database, self.config.name)).loading:
+                with nullcontext() if whole else suppress(NotReadyError):
+                    wait_for_load(self.database, self.config.name)
+                    continue
+            found = read_only_query(self.database, cypher, parameters, limits)
+            if read_stamp(self.database, self.config.name) == before:
+                return found
 
     def status(self) -> dict[str, Any]:
         """The graph's state, where Neo4j is, and how fresh each source is."""

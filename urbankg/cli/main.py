@@ -1,6 +1,8 @@
 """The command's entry point."""
 
+import ctypes
 import os
+import platform
 import sys
 
 import typer
@@ -8,6 +10,8 @@ import typer
 from urbankg.cli import crashes, demo, export, graph, imagery, init, operations, services, sites
 from urbankg.cli.terminal import say
 from urbankg.errors import UrbanKGError
+
+_M_ARENA_MAX = -8
 
 app = typer.Typer(
     help="A city's open data as a knowledge graph, and explained predictions from it.",
@@ -43,6 +47,8 @@ def main() -> None:
     # Idle OpenMP threads spin for long by default, which on a busy machine starves those at work.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if platform.libc_ver()[0] == "glibc":  # Or each of a server's threads grows a heap of its own.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

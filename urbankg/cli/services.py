@@ -75,7 +75,7 @@ def run_server(city: "City", listener: socket.socket, *, worker: bool = True) ->
         if server := city.database.server:
             running.callback(server.stop, only_if_unused=True)
         running.callback(city.close)
-        city.rows("RETURN 1")
+        city.status()
         with City(city.file) as served:  # With no progress bars, which would break up the log.
             app = create_app(served)
             with suppress(UrbanKGError):  # Each request says what its model lacks.

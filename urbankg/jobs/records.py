@@ -63,7 +63,7 @@ class Jobs:
         except FileNotFoundError:
             raise NotFoundError(f"There is no job {job_id}.") from None
         require_format(f"Job {job_id}", stored.pop("format"), FORMAT)
-        return Job(**stored)
+        return Job(**stored | {"progress": stored["progress"] and tuple(stored["progress"])})
 
     def update(self, job_id: str, **changes: Any) -> Job:
         """Change a job unless it has finished, and return it as it then stands."""
