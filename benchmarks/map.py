@@ -52,7 +52,7 @@ def main(url: str, picture: str) -> None:
         page = browser.new_page(viewport={"width": 1400, "height": 860}, reduced_motion="reduce")
         timed(page, "the first view", lambda: page.goto(url))
         timed(page, "the same, again", page.reload)
-        timed(page, "a click's reasons", page.locator("#map canvas").click)
+        timed(page, "a click's reasons", page.locator("#leaders button").first.click)
         page.screenshot(path=picture)
         for layer in ("High-injury network", "Crash risk"):
             timed(page, layer, page.get_by_label(layer).check)

@@ -20,6 +20,7 @@ from tests.support import (
     urbankg,
     wait_until,
 )
+from urbankg import City
 from urbankg.errors import InputError, NotReadyError
 
 

@@ -146,11 +146,7 @@ class Sites:
 
     def region_scores(self, category: str) -> pd.Series:
         """By region id, the score of the point that stands for it."""
-        predictor = self._predictor(category)
-        points = predictor.regions[["longitude", "latitude"]]
-        scores = predictor.quick_scores(points, Store(None, None), None, self._progress)
-        scores.attrs["meaning"] = predictor.card.meaning
-        return scores.set_axis(predictor.regions["name"][scores.index])
+        return self._predictor(category).region_scores.copy()
 
     def card(self, category: str) -> ModelCard:
         """How the category's model was trained, and how well it scored."""

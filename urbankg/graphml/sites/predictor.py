@@ -23,7 +23,7 @@ from urbankg.graphml.sites.view import View, find_node
 from urbankg.graphml.snapshot import Snapshot
 from urbankg.graphml.whatif.opening import WhatIf
 from urbankg.graphml.whatif.results import Opening
-from urbankg.progress import Progress
+from urbankg.progress import Progress, silent
 
 REASONS = 3
 """In each row of a ranking."""
@@ -60,6 +60,13 @@ class Predictor:
             self._judge = SiteJudge(
                 following(model, view, card.median_error) if is_later else model, view
             )
+
+    @cached_property
+    def region_scores(self) -> pd.Series:
+        points = self.regions[["longitude", "latitude"]]
+        scores = self.quick_scores(points, Store(None, None), None, silent)
+        scores.attrs["meaning"] = self.card.meaning
+        return scores.set_axis(self.regions["name"][scores.index])
 
     def quick_scores(
         self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
