@@ -14,8 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/urbankg demo $(ARGS)
 
+# Tests start many commands, and without bytecode each would compile torch and pandas anew.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

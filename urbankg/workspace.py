@@ -82,8 +82,7 @@ def require_space(folder: Path, size: int = 0) -> None:
     if (free := shutil.disk_usage(folder).free) < size + RESERVE_BYTES:
         raise DiskFullError(
             f"The disk that holds {folder} is full: {free // 1024**2:,} MB are free, and this "
-            f"needs "
-            f"{(size + RESERVE_BYTES) // 1024**2:,}. Free some space, and try again."
+            f"needs {(size + RESERVE_BYTES) // 1024**2:,}. Free some space, and try again."
         )
 
 

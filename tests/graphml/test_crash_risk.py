@@ -209,6 +209,6 @@ def test_the_graph_predicts_regions_that_it_never_saw_unless_they_are_shuffled(s
         pd.Series(regions.prior(labels, 0, silent, ("sfe",)).shares).corr(
             pd.Series(labels), "spearman"
         )
-        for labels in (counts, rng.permutation(counts))
+        for labels in (counts, *(rng.permutation(counts) for _ in range(4)))
     ]
-    assert (found[0] > 0.8, found[1] < 2 / len(counts) ** 0.5) == (True, True)
+    assert (found[0] > 0.8, np.mean(found[1:]) < 1 / len(counts) ** 0.5) == (True, True)

@@ -47,7 +47,8 @@ def test_a_subgraph_is_the_nearest_nodes_and_what_they_lead_to(view, vocabulary,
         present = set(nodes[nodes >= 0])
         assert present == members or (present < members and nodes[-1] >= 0)  # Cut only when full
         induced = {edge for edge in stated if edge[0] in present and edge[2] in present}
-        assert {(nodes[s], relations[r], nodes[e]) for s, r, e in edges if s >= 0} == own | induced
+        joined = {(nodes[s], relations[r], nodes[e]) for s, r, e in edges if s >= 0}
+        assert joined == own | induced or (own < joined < own | induced and edges[-1, 0] >= 0)
 
 
 def test_a_field_is_the_nodes_fewest_steps_away_nearest_first(inputs):

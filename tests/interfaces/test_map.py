@@ -6,7 +6,7 @@ import re
 import pandas as pd
 from playwright.sync_api import expect
 
-from tests.support import serving, write_village
+from tests.support import append, serving, write_village
 from urbankg import City
 from urbankg.demo.files import write_city
 
@@ -116,6 +116,10 @@ def test_names_stay_text_in_the_map_the_reports_and_spreadsheets(page, neo4j, tm
         )
     (roads := file.with_name("roads.geojson")).write_text(
         roads.read_text().replace('"name": "', f'"name": "{SCRIPT}')
+    )
+    append(
+        file.with_name("crashes.csv"),
+        "2024-03-28 10:00:00,0,-35,42\n2024-03-28 11:00:00,0,-35,42\n",
     )
     with City(file) as city:
         city.build()

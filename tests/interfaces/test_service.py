@@ -1,7 +1,6 @@
 """Keys, limits, paging, metrics and logs."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -129,7 +128,7 @@ def test_schemathesis_finds_no_server_error(town, tmp_path, monkeypatch):
                 operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode
             ]
 
-            @settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", "10")))
+            @settings(max_examples=10)
             @given(st.one_of(modes))
             def ask(case):
                 for part in (case.body, case.query):  # Or nearly every request would stop at this.
