@@ -37,7 +37,9 @@ if os.environ.get("URBANKG_DATA"):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests of the demo's city share one process, so that it is built once."""
+    """The tests of the demo's city share one process, so that it is built once. The slowest
+    goes first, or one process would be left running it alone."""
+    items.sort(key=lambda item: item.path.name != "test_chicago.py")
     for item in items:
         if "demo_run" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("town"))

@@ -101,6 +101,8 @@ def imagery_router(city: City) -> APIRouter:
         }
 
         def start() -> Job:
+            if not city.imagery.rasters([result.upload]):
+                raise InputError("That is no larger than one tile. Send it to /v1/imagery/tile.")
             city.imagery.grid([result.upload], cell, (east, north)).cells()
             return accepted(
                 city, response, "imagery.classify", {"result": result.name, **arguments}
