@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,11 @@ def user_cache() -> Path:
     cache = Path(os.environ.get("URBANKG_CACHE") or user_cache_path("urbankg")).resolve()
     cache.mkdir(parents=True, exist_ok=True)
     return cache
+
+
+def new_id() -> str:
+    """For a job or a model. Ids sort by the time of their making."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S-%f}{uuid.uuid4().hex[:4]}"
 
 
 @contextmanager

@@ -86,9 +86,7 @@ def excluded(
     """Whether each point is in one of the zones or within `margin` metres of one, and any notes."""
     table = _open(zones, "The list of exclusion zones", [])
     shapes = read_shapes(table, regions.bounds)
-    if not table.kept.all():  # A site in the zone that was skipped would be recommended.
-        line = table.reasons.first_valid_index()
-        raise InputError(f"{table.file}, line {line}: {table.reasons[line]}. Mend or delete it.")
+    table.require_whole()  # A site in a zone that was skipped would be recommended.
     if not margin and (shapely.get_dimensions(shapes) < 2).any():
         raise InputError(
             f"{table.file} has points or lines, which cover no ground. Say how far to keep from "

@@ -1,7 +1,6 @@
 """Trained models: a folder for each, and a pointer to the live one of each kind and category."""
 
 import hashlib
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
@@ -12,7 +11,7 @@ from typing import Any
 from urbankg.errors import InputError, NotFoundError, NotReadyError, suggest
 from urbankg.progress import Progress, silent
 from urbankg.text import key, stem
-from urbankg.workspace import Workspace, new_folder, read_json, write_json
+from urbankg.workspace import Workspace, new_folder, new_id, read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class ModelShelf:
     def add(self, kind: str, save: Callable[[Path], None]) -> None:
         """The model goes live in one step, once all of it is on disk."""
         self._progress("Storing the model", 0, 1)
-        made = self._job or f"{datetime.now(UTC):%Y%m%dT%H%M%S-%f}{uuid.uuid4().hex[:4]}"
+        made = self._job or new_id()
         if not (folder := self._workspace.folder("models") / f"{kind}-{made}").exists():
             with new_folder(folder) as draft:
                 save(draft)

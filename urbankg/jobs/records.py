@@ -1,8 +1,6 @@
 """The durable record of each job."""
 
-import uuid
 from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +8,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from urbankg.errors import BusyError, NotFoundError, NotReadyError
 from urbankg.progress import WRITING
-from urbankg.workspace import Workspace, read_json, require_format, write_json
+from urbankg.workspace import Workspace, new_id, read_json, require_format, write_json
 
 FORMAT = 1
 MAX_UNFINISHED = 100
@@ -35,10 +33,6 @@ class Job:
     @property
     def finished(self) -> bool:
         return self.state not in ("queued", "running")
-
-
-def new_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%dT%H%M%S-%f}{uuid.uuid4().hex[:4]}"
 
 
 class Jobs:

@@ -23,7 +23,7 @@ def zone_totals(
         raise InputError("Totals need a raster's grid with classes, as `classify` returns it.")
     bounds, crs = tuple(cells.total_bounds), cells.attrs["grid"][0]
     shapes = read_polygons(zones, bounds)
-    _require_whole(zones)
+    zones.require_whole()
     people = pd.concat([_people(table, bounds, base) for table in census], ignore_index=True)
 
     classified = cells[cells["class"].notna()].to_crs(crs)
@@ -59,7 +59,7 @@ def _people(table: Table, bounds: Bounds, base: str) -> gpd.GeoDataFrame:
     """`base` is whom the ratio is of: the target's own denominator, or else adults, or
     residents."""
     shapes, residents = read_polygons(table, bounds), table.numbers("population", "count")
-    _require_whole(table)
+    table.require_whole()
     if base:
         table = Table(
             table.cells,
@@ -69,9 +69,3 @@ def _people(table: Table, bounds: Bounds, base: str) -> gpd.GeoDataFrame:
         )
     counted = table.optional_numbers("adults", "count") if table.has("adults") else residents
     return gpd.GeoDataFrame({"residents": residents, "base": counted}, geometry=shapes)
-
-
-def _require_whole(table: Table) -> None:
-    """A row that was skipped would be missing from the totals."""
-    if (line := table.reasons.first_valid_index()) is not None:
-        raise InputError(f"{table.file}, line {line}: {table.reasons[line]}. Mend or delete it.")

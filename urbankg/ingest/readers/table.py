@@ -66,6 +66,11 @@ class Table:
     def reject_lines(self, lines: pd.Index, reason: str) -> None:
         self.reject(self.reasons.index.to_series().isin(lines), reason)
 
+    def require_whole(self) -> None:
+        """For a table whose result would be wrong with a row left out."""
+        if (line := self.reasons.first_valid_index()) is not None:
+            raise InputError(f"{self.file}, line {line}: {self.reasons[line]}. Mend or delete it.")
+
     def has(self, role: str) -> bool:
         """A role mapped to "" is absent, whatever the columns are called."""
         if role in self.source.columns:
