@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint schema lock vendor
+.PHONY: install demo test bench lint schema lock vendor
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --python $(BIN)/python -c constraints.txt -e . --group dev
+	$(BIN)/uv pip install --compile-bytecode --python $(BIN)/python -c constraints.txt -e . --group dev
 	touch $@
 
 demo: install
@@ -17,6 +17,9 @@ demo: install
 # Tests start many commands, and without bytecode each would compile torch and pandas anew.
 test: install
 	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+bench: install
+	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -9,8 +9,9 @@ import psutil
 
 
 @contextlib.contextmanager
-def measured(name: str) -> Iterator[None]:
-    """Print a step's seconds, and the peak memory of this process and all that it has started."""
+def measured(name: str) -> Iterator[list[float]]:
+    """Print a step's seconds, and the peak GB of this process and all that it has started. The
+    list holds those two afterwards."""
     peak, done, seen = 0, threading.Event(), {psutil.Process()}
 
     def watch() -> None:
@@ -24,12 +25,13 @@ def measured(name: str) -> Iterator[None]:
             peak = max(peak, total)
 
     threading.Thread(target=watch, daemon=True).start()
-    start = time.perf_counter()
+    start, figures = time.perf_counter(), []
     try:
-        yield
+        yield figures
     finally:
         done.set()
-    print(f"{name:<40}{time.perf_counter() - start:8.1f} s{peak / 1e9:8.2f} GB", flush=True)
+    figures += [time.perf_counter() - start, peak / 1e9]
+    print(f"{name:<40}{figures[0]:8.1f} s{figures[1]:8.2f} GB", flush=True)
 
 
 def timings(work: Callable[[], object], repeats: int) -> list[float]:

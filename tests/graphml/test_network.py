@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from urbankg.graphml.autoencoder import DenoisingAutoencoder
 from urbankg.graphml.gcnn import FieldConvolution
 from urbankg.graphml.ggnn import GatedPropagation, GatedReadout, TypedEdges
-from urbankg.graphml.network import UKGNN
-from urbankg.graphml.training import Recipe, fit_network, run_network
+from urbankg.graphml.gru import MANY, GatedUpdate
+from urbankg.graphml.network import UKGNN, Dropout
+from urbankg.graphml.training import Recipe, fit_network, run_networks
 
 CPU = torch.device("cpu")
 
@@ -19,6 +20,7 @@ CPU = torch.device("cpu")
 def test_propagation_equals_a_loop_over_nodes(edges):
     torch.manual_seed(0)
     layer, start = GatedPropagation(relations=3, width=4, steps=3), torch.randn(6, 4)
+    start.requires_grad_()
     typed = [*edges, *((end, relation + 3, source) for source, relation, end in edges)]
     slow = start
     for _ in range(3):
@@ -32,13 +34,32 @@ def test_propagation_equals_a_loop_over_nodes(edges):
     torch.testing.assert_close(fast, slow)
     if edges:
         torch.testing.assert_close(
-            *(torch.autograd.grad(x.sum(), layer.weights) for x in (fast, slow))
+            *(torch.autograd.grad(x.sum(), [start, layer.weights]) for x in (fast, slow))
         )
+
+
+def test_the_update_of_many_nodes_is_torchs_own_gru():
+    torch.manual_seed(0)
+    cell = GatedUpdate(4, 4).double()
+    message, state, slope = (torch.randn(MANY, 4).double().requires_grad_() for _ in range(3))
+    outputs = cell(message, state), torch.nn.GRUCell.forward(cell, message, state)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(x, [message, state, *cell.parameters()], slope) for x in outputs)
+    )
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.5])
+def test_dropout_drops_its_share_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    kept = Dropout(share)(torch.ones(20_001, 4))
+    assert (kept == 0).float().mean(0).tolist() == pytest.approx([share] * 4, abs=0.015)
+    assert kept.mean() == pytest.approx(1, abs=0.015)
 
 
 def test_the_readout_is_the_root_beside_a_gated_mean():
     layer, states = GatedReadout(4), torch.randn(5, 4)
-    pooled, _ = layer(states, torch.tensor([0, 0, 1, 1, 1]), torch.tensor([0, 2]))
+    pooled, _ = layer(states, torch.tensor([0, 0, 1, 1, 1]), torch.tensor([0, 2, 5]))
     gates = torch.sigmoid(layer.gate(states[2:]))
     torch.testing.assert_close(
         pooled[1], torch.cat([states[2], (gates * states[2:]).sum(0) / gates.sum()])
@@ -64,24 +85,25 @@ def test_the_autoencoder_restores_a_lost_value_from_the_others():
 
 def test_a_prediction_does_not_depend_on_its_batch(vocabulary, inputs):
     network, batch = UKGNN(vocabulary.shape, dropout=0.5).eval(), inputs.batch(CPU)
-    assert run_network(network, batch, batch_size=1) == pytest.approx(
-        run_network(network, batch), abs=1e-5
-    )
+    alone = [
+        run_networks([network], batch.take(slice(n, n + 1)))[0] for n in range(len(batch.paths))
+    ]
+    assert alone == pytest.approx(run_networks([network], batch), abs=1e-5)
 
 
 def test_every_branch_reaches_the_output(vocabulary, inputs):
     network = UKGNN(vocabulary.shape, dropout=0)
-    network(inputs.batch(CPU)).sum().backward()
+    network(network.join(inputs.batch(CPU))).sum().backward()
     idle = {name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()}
     assert idle == {"autoencoder.decode.weight", "autoencoder.decode.bias"}
 
 
-def fit(vocabulary, inputs, device):
+def fit(vocabulary, inputs, device, epochs=60):
     target = np.random.default_rng(0).normal(size=len(inputs.usual))
-    recipe = Recipe(epochs=60, batch_size=32, dropout=0, learning_rate=3e-3, min_steps=0)
+    recipe = Recipe(epochs, batch_size=32, dropout=0, learning_rate=3e-3, min_steps=0)
     batch, settings = inputs.batch(device), {"shape": vocabulary.shape, "recipe": recipe, "seed": 1}
     network = fit_network(batch, target, np.ones_like(target), **settings, report=lambda _: None)
-    return network, run_network(network, batch), target
+    return network, run_networks([network], batch), target
 
 
 def test_training_fits_and_repeats_itself(vocabulary, inputs):
@@ -90,9 +112,15 @@ def test_training_fits_and_repeats_itself(vocabulary, inputs):
     assert (fit(vocabulary, inputs, CPU)[1] == first).all()
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
-def test_a_network_trained_on_cuda_gives_the_same_on_the_cpu(vocabulary, inputs):
-    network, on_cuda, target = fit(vocabulary, inputs, torch.device("cuda"))
-    assert np.mean((on_cuda - target) ** 2) < 0.1 * target.var()
-    assert run_network(network.cpu(), inputs.batch(CPU)) == pytest.approx(on_cuda, abs=1e-2)
+def test_a_card_short_of_memory_gives_the_same_network_in_smaller_batches(
+    vocabulary, inputs, monkeypatch
+):
+    roomy, join = fit(vocabulary, inputs, CPU, epochs=2)[1], UKGNN.join
+
+    def cramped(self, batch):
+        if len(batch.paths) > 5:
+            raise torch.OutOfMemoryError
+        return join(self, batch)
+
+    monkeypatch.setattr(UKGNN, "join", cramped)
+    assert fit(vocabulary, inputs, CPU, epochs=2)[1] == pytest.approx(roomy, abs=1e-3)

@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+from urbankg.graphml import products, sfe
 from urbankg.graphml.cypher import paths_query
 from urbankg.graphml.graph import Graph
 from urbankg.graphml.sfe import STRONG, PathFeatures
 from urbankg.graphml.sites.explain import scope_of
 from urbankg.graphml.sites.features import Featuriser
+from urbankg.graphml.sparse import SparseRows
 
 
 def by_enumeration(feature, paths, graph, lift, degree):
@@ -57,6 +60,24 @@ def test_every_path_feature_equals_what_cypher_finds(town, view, vocabulary):
             paths = [p for (p,) in town.database.read(f"{match} RETURN [x IN nodes(path) | x.uid]")]
             expected = by_enumeration(feature, paths, graph, lift, degree)
             assert value == pytest.approx(expected, rel=1e-5, abs=1e-6, nan_ok=True), feature
+
+
+def test_products_by_torch_equal_those_by_scipy_even_when_memory_runs_out(
+    view, vocabulary, stores, monkeypatch
+):
+    def features():
+        return PathFeatures(view.graph, vocabulary.paths, view.labels - 5)(view.stores(stores))
+
+    def cramped(matrix, dense):
+        if len(matrix.offsets) > 40:
+            raise torch.OutOfMemoryError
+        return multiply(matrix, dense)
+
+    by_scipy, multiply = features(), SparseRows.__matmul__
+    monkeypatch.setattr(products, "LARGE", 1)
+    monkeypatch.setattr(SparseRows, "__matmul__", cramped)
+    monkeypatch.setattr(sfe, "CHUNK", 7)
+    np.testing.assert_allclose(features(), by_scipy, rtol=1e-6, atol=1e-9)
 
 
 def test_manual_features_equal_their_definitions(view, vocabulary, stores):

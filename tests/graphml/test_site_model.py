@@ -58,7 +58,7 @@ def test_sales_follow_their_own_causes_and_the_weak_stores_come_first(snapshot):
     stores = store_table(view, fitted)
     assert set(stores["uid"][:4]) == set(nodes["uid"][rows[:4]])
     assert stores["below_range"][:4].all()
-    logs = SiteJudge(fitted.model, view).logs(view.stores(rows), pd.DataFrame(index=rows))
+    logs = SiteJudge(fitted.model, view).logs(view.stores(rows))
     assert spearman(logs, site.to_numpy()) > 0.8
 
 

@@ -12,9 +12,11 @@ from scipy.sparse.csgraph import shortest_path
 from urbankg.demo.simulate import CATEGORY
 from urbankg.graphml.network import UKGNN
 from urbankg.graphml.scale import Scale
+from urbankg.graphml.seeds import GAMMA, NEAREST_OTHERS, NEAREST_PLACES
 from urbankg.graphml.sites.features import Featuriser
 from urbankg.graphml.sites.view import View
-from urbankg.graphml.subgraphs import FIELD_SIZE, GAMMA, NEAREST_OTHERS, NEAREST_PLACES
+from urbankg.graphml.subgraphs import FIELD_SIZE
+from urbankg.graphml.training import run_networks
 from urbankg.graphml.vocabulary import located_kinds
 
 
@@ -88,7 +90,9 @@ def test_nothing_depends_on_how_nodes_are_numbered(snapshot, vocabulary, seed):
     network, cpu = UKGNN(vocabulary.shape, dropout=0), torch.device("cpu")
     scale = Scale.fit(first.table, np.ones(first.table.shape[1], bool))
     outputs = [
-        network(part._replace(manual=first.manual).scaled(scale).batch(cpu)).tolist()
+        run_networks(
+            [network], part._replace(manual=first.manual).scaled(scale).batch(cpu)
+        ).tolist()
         for part in (first, second)
     ]
     assert outputs[0] == pytest.approx(outputs[1], abs=1e-5)

@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from urbankg.graphml.cypher import literal
+from urbankg.store.paths import with_parameters
 from urbankg.store.query import read_only_query
 
 
@@ -22,3 +23,8 @@ def test_values_are_plain(neo4j):
 def test_text_stays_text_in_generated_cypher(scratch_database, parts):
     text = "".join(parts)
     assert scratch_database.read(f"RETURN {literal(text)}")[0][0] == text
+    query, values = with_parameters(
+        f"RETURN [{literal(text)}, 'b'], {literal(text)}, -1.5e-05 AS x1"
+    )
+    assert "'" not in query
+    assert scratch_database.read(query, **values)[0].values() == [[text, "b"], text, -1.5e-05]

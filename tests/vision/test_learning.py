@@ -212,8 +212,8 @@ def test_the_batch_shrinks_when_memory_runs_out(backbone, monkeypatch):
         return forward(self, pixels, *arguments, **options)
 
     monkeypatch.setattr(Encoder, "forward", cramped)
-    encoder.batch_size = 8
-    assert (len(encoder.embed(np.zeros((9, 64, 64, 3), np.uint8))), encoder.batch_size) == (9, 2)
+    encoder.batching.size = 8
+    assert (len(encoder.embed(np.zeros((9, 64, 64, 3), np.uint8))), encoder.batching.size) == (9, 2)
 
 
 @pytest.mark.gpu

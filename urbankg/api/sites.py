@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
 from fastapi import APIRouter, Request, Response
@@ -18,23 +19,14 @@ from urbankg.api.problems import PROBLEMS, UPLOAD, Body
 from urbankg.city import City
 from urbankg.errors import InputError
 from urbankg.export import as_csv
+from urbankg.graphml.sites.predictor import Scored
 from urbankg.graphml.sites.results import Explanation
 from urbankg.graphml.whatif.opening import DEFAULT_MINUTES
 from urbankg.graphml.whatif.results import Opening
 from urbankg.jobs.records import Job
 
 MAX_SITES, MAX_GRID = 10_000, 100_000
-_SCORED = [
-    "region_id",
-    "score",
-    "low",
-    "high",
-    "rank",
-    "reasons",
-    "comparable",
-    "unusual",
-    "problem",
-]
+_SCORED = list(Scored._fields)
 
 
 class Site(Body):
@@ -155,27 +147,18 @@ class ExistingStore(BaseModel):
 def sites_router(city: City) -> APIRouter:
     router = APIRouter(prefix="/v1/sites", tags=["sites"], responses=PROBLEMS)
 
-    def prediction(ranked: pd.DataFrame, sites: list[dict[str, Any]]) -> Prediction:
-        return Prediction(
-            simulated=city.config.simulated,
-            meaning=ranked.attrs["meaning"],
-            holdout_brand=ranked.attrs["holdout_brand"],
-            sites=[
-                ScoredSite(**site, **row)
-                for site, row in zip(sites, _records(ranked[_SCORED]), strict=True)
-            ],
-        )
-
-    @router.post("/predict", **in_turns(2))
-    def predict(request: PredictRequest) -> Prediction:
+    @router.post("/predict", response_model=Prediction, **in_turns(2))
+    def predict(request: PredictRequest) -> Response:
         """Score and rank sites, which come back in the order given."""
-        points = pd.DataFrame(
-            [(site.lon, site.lat) for site in request.sites],
-            columns=["longitude", "latitude"],
-            dtype=float,
-        )
-        scores = city.sites.score(points=points, **request.model_dump(exclude={"sites"}))
-        return prediction(scores, list(map(dict, request.sites)))
+        sites, options = request.sites, request.model_dump(exclude={"sites"})
+        longitudes, latitudes = np.array([(site.lon, site.lat) for site in sites], float).T
+        rows, about = city.sites.scored(longitudes=longitudes, latitudes=latitudes, **options)
+        scored = [
+            ScoredSite(**dict(s), **row._asdict()) for s, row in zip(sites, rows, strict=True)
+        ]
+        answer = Prediction(simulated=city.config.simulated, sites=scored, **about)
+        # FastAPI would check it once more, on another thread.
+        return Response(answer.model_dump_json(), media_type="application/json")
 
     @router.post("/rank", **in_turns(2))
     def rank(request: RankRequest) -> Prediction:
@@ -190,8 +173,11 @@ def sites_router(city: City) -> APIRouter:
         ranked = city.sites.rank(
             exclude=zones if request.exclude else None, most=MAX_GRID, **options
         )
-        positions = ranked[["longitude", "latitude"]].set_axis(["lon", "lat"], axis="columns")
-        return prediction(ranked, _records(positions))
+        table = ranked[["longitude", "latitude", *_SCORED]].set_axis(
+            ["lon", "lat", *_SCORED], axis=1
+        )
+        scored = [ScoredSite(**row) for row in _records(table)]
+        return Prediction(simulated=city.config.simulated, sites=scored, **ranked.attrs)
 
     @router.post("/explain", **in_turns(2))
     def explain(request: ExplainRequest) -> Explanation:

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,9 +41,9 @@ class _Load:
     snapshot: Snapshot
     timeline: Timeline
 
-    @cached_property
+    @property
     def graph(self) -> Graph:
-        return Graph(self.snapshot)
+        return Graph.of(self.snapshot)
 
     def regions(self) -> "Regions":
         from urbankg.graphml.crashes.regions import Regions
@@ -161,15 +160,15 @@ class Crashes:
             if region not in ids:
                 raise InputError(f"There is no region {region!r}. {suggest(region, ids)}")
             outlook = Outlook.of(load.timeline, time, 1, weather or {})
-            find = self._snapshots.path_finder(load.snapshot)
-            return explain_forecast(
-                model,
-                load.graph,
-                outlook,
-                ids.index(region),
-                find,
-                simulated=self._config().simulated,
-            )
+            with self._snapshots.path_finder(load.snapshot) as find:
+                return explain_forecast(
+                    model,
+                    load.graph,
+                    outlook,
+                    ids.index(region),
+                    find,
+                    simulated=self._config().simulated,
+                )
 
         return self._snapshots.between_loads(explain)
 
@@ -195,7 +194,7 @@ class Crashes:
         )
         _require_crashes(tables["crashes"])
         return screen_city(
-            Graph(snapshot), tables["crashes"], self._config(), self._progress, **options
+            Graph.of(snapshot), tables["crashes"], self._config(), self._progress, **options
         )
 
     def _load(self) -> _Load:

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from urbankg.city.candidates import MAX_CANDIDATES, Rows
 from urbankg.city.models import ModelShelf, find_start
@@ -16,7 +17,8 @@ from urbankg.city.ranking import Search, rank_sites
 from urbankg.city.snapshots import Snapshots
 from urbankg.config import CityConfig
 from urbankg.errors import InputError, NotReadyError
-from urbankg.graphml.sites.predictor import Predictor, Store
+from urbankg.graphml.sites.points import Points
+from urbankg.graphml.sites.predictor import Predictor, Scored, Store
 from urbankg.graphml.sites.results import Explanation, ModelCard
 from urbankg.graphml.sites.train import Training, train_sites
 from urbankg.graphml.sites.trained import Trained
@@ -90,17 +92,18 @@ class Sites:
         folder = str(find_start(start, category)) if start else None
         training = Training(category, target, holdout_brand, preset, seed, folder)
         snapshot = self._snapshots.current(self._progress)
-        return evaluate_sites(
-            snapshot,
-            training,
-            folds=folds,
-            seeds=seeds,
-            quick=quick,
-            city=self._config().name,
-            simulated=self._config().simulated,
-            find=self._snapshots.path_finder(snapshot),
-            progress=self._progress,
-        )
+        with self._snapshots.path_finder(snapshot) as find:
+            return evaluate_sites(
+                snapshot,
+                training,
+                folds=folds,
+                seeds=seeds,
+                quick=quick,
+                city=self._config().name,
+                simulated=self._config().simulated,
+                find=find,
+                progress=self._progress,
+            )
 
     def rank(
         self,
@@ -144,6 +147,22 @@ class Sites:
         """The columns that `rank` adds, for clean `longitude` and `latitude` columns."""
         return self._predictor(category).score(points, Store(brand, size), hour, self._progress)
 
+    def scored(
+        self,
+        category: str,
+        longitudes: ArrayLike,
+        latitudes: ArrayLike,
+        *,
+        brand: str | None = None,
+        size: float | None = None,
+        hour: int | None = None,
+    ) -> tuple[list[Scored], dict[str, Any]]:
+        """As `score`, but its rows and its `attrs`. For a few sites that is much quicker."""
+        predictor, points = self._predictor(category), Points.at(longitudes, latitudes)
+        return predictor.scored(points, Store(brand, size), hour, self._progress), predictor.about(
+            hour
+        )
+
     def region_scores(self, category: str) -> pd.Series:
         """By region id, the score of the point that stands for it."""
         return self._predictor(category).region_scores.copy()
@@ -172,12 +191,12 @@ class Sites:
         """The prediction for one site, with its largest `reasons` and their paths in the graph."""
         if reasons < 1:
             raise InputError("Ask for at least one reason.")
-        point, store = _point(longitude, latitude), Store(brand, size)
+        point, store = Points.at(longitude, latitude), Store(brand, size)
 
         def explain() -> Explanation:
             predictor = self._predictor(category)
-            find = self._snapshots.path_finder(predictor.snapshot)
-            return predictor.explain(point, store, reasons, find, self._config().simulated)
+            with self._snapshots.path_finder(predictor.snapshot) as find:
+                return predictor.explain(point, store, reasons, find, self._config().simulated)
 
         return self._snapshots.between_loads(explain)
 
@@ -193,12 +212,14 @@ class Sites:
     ) -> Opening:
         """Who can walk to a new store in `minutes`, and whose custom it would take."""
         predictor = self._predictor(category)
-        return predictor.what_if(_point(longitude, latitude), Store(brand, size), minutes)
+        return predictor.what_if(Points.at(longitude, latitude), Store(brand, size), minutes)
 
     def warm_up(self) -> None:
         """Load every trained model, so that no later call waits for one."""
         for category in self._shelf.trained():
-            self.score(category, self._predictor(category).regions[:1])
+            self.explain(
+                category, *self._predictor(category).regions[["longitude", "latitude"]].iloc[0]
+            )
 
     def _predictor(self, category: str) -> Predictor:
         """The category's latest model on the latest load."""
@@ -219,7 +240,3 @@ class Sites:
                 self._ready = {path: ready for path, ready in self._ready.items() if path in latest}
                 self._ready[folder] = Predictor(Trained.open(folder), snapshot)
             return self._ready[folder]
-
-
-def _point(longitude: float, latitude: float) -> pd.DataFrame:
-    return pd.DataFrame({"longitude": [float(longitude)], "latitude": [float(latitude)]})

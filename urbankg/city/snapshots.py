@@ -1,7 +1,9 @@
 """Pulls the graph out of Neo4j once for each load, and keeps the result."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,9 +14,16 @@ from urbankg.errors import DatabaseError
 from urbankg.graphml.snapshot import FORMAT, Snapshot
 from urbankg.progress import Progress
 from urbankg.store.database import Database
+from urbankg.store.paths import read_paths
 from urbankg.store.pull import pull_static
-from urbankg.store.query import plain
-from urbankg.store.stamp import Stamp, read_schema, read_stamp, require_built, wait_for_load
+from urbankg.store.stamp import (
+    Stamp,
+    read_schema,
+    read_stamp,
+    require_built,
+    wait_for_load,
+    whole_load,
+)
 from urbankg.workspace import Workspace, new_folder
 
 KEPT = 3
@@ -33,6 +42,8 @@ class Snapshots:
 
     def current(self, progress: Progress) -> Snapshot:
         """The last whole load. If it has not been pulled and another is under way, that one."""
+        if (latest := self._latest) and latest.load == whole_load(self._database):
+            return latest
         while True:
             stamp = read_stamp(self._database, self._city)
             if not stamp.loading:
@@ -66,20 +77,19 @@ class Snapshots:
                         return snapshot, tables
             wait_for_load(self._database, self._city)
 
-    def path_finder(self, snapshot: Snapshot) -> Callable[[str], list[dict[str, Any]]]:
-        """Runs Cypher that returns paths, as long as the graph is still the snapshot's."""
+    @contextmanager
+    def path_finder(self, snapshot: Snapshot) -> Iterator[Callable[[str], list[dict[str, Any]]]]:
+        """Runs Cypher that returns paths. Leaving fails unless the graph is still the
+        snapshot's."""
 
-        def find(cypher: str) -> list[dict[str, Any]]:
-            paths = [plain(row[0]) for row in self._database.read(cypher)]
-            stamp = read_stamp(self._database, self._city)
-            if stamp.loading or stamp.load != snapshot.load:
+        try:
+            yield cache(partial(read_paths, self._database))
+        finally:  # Paths from another load may also be why it failed.
+            if whole_load(self._database) != snapshot.load:
                 raise _LoadedError(
                     "The graph is being loaded. Try again when that has finished, or run "
                     "`urbankg build` if it was cut short."
                 )
-            return paths
-
-        return find
 
     def between_loads(self, explain: Callable[[], Answer]) -> Answer:
         """What `explain` gives, asked again after any load that its paths ran into."""

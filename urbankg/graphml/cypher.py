@@ -48,7 +48,8 @@ def paths_query(graph: Graph, feature: Feature, scope: Scope) -> str:
     else:
         clauses, pattern = _from_regions(route.steps, scope.regions)
     if tail := Tail("IN_CATEGORY", "Category", scope.category) if route.alike else feature.tail:
-        pattern += f"-[:{tail.relation}]->{_node(tail.kind, tail.uid)}"
+        end = _node(tail.kind, tail.uid) if tail.uid else f"(last:{tail.kind})"
+        pattern += f"-[:{tail.relation}]->{end}"
     elif route.radius:
         pattern += _witness(graph, feature)
     if feature.measure != "count":
@@ -57,12 +58,13 @@ def paths_query(graph: Graph, feature: Feature, scope: Scope) -> str:
         conditions.append(f"NOT (n)-[:HAS_BRAND]->{_node('Brand', scope.hidden_brand)}")
     if route.kind == "Place" and scope.hidden:
         conditions.append(f"NOT n.uid IN {_list(scope.hidden)}")
-    first = f"{quantity} DESC" if feature.measure == "total" else distance
+    order = [f"{quantity} DESC" if feature.measure == "total" else distance, "n.uid"]
+    order += ["via.uid"] * (len(set(route.steps)) < len(route.steps)) + ["last.uid"] * bool(
+        tail and not tail.uid
+    )
     clauses.append(f"MATCH path = {pattern}")
     clauses += ["WHERE " + " AND ".join(conditions)] if conditions else []
-    return " ".join(
-        [*clauses, f"RETURN path ORDER BY {first}, [x IN nodes(path) | x.uid] LIMIT {SHOWN}"]
-    )
+    return " ".join([*clauses, f"RETURN path ORDER BY {', '.join(order)} LIMIT {SHOWN}"])
 
 
 def _from_regions(steps: tuple[Step, ...], regions: list[str]) -> tuple[list[str], str]:
@@ -81,6 +83,8 @@ def _from_regions(steps: tuple[Step, ...], regions: list[str]) -> tuple[list[str
             # One pattern may not go back along an edge, so the way back is a pattern of its own.
             clauses.append(f"MATCH {pattern}{arrow}(shared:{step.kind})")
             pattern = "(shared)"
+        elif following[0] == step:  # Two such steps can reach a node in several ways.
+            pattern += f"{arrow}(via:{step.kind})"
         else:
             pattern += f"{arrow}(:{step.kind})"
     return clauses, pattern
@@ -100,8 +104,8 @@ def _witness(graph: Graph, feature: Feature) -> str:
     return ""
 
 
-def _node(kind: str, uid: str | None) -> str:
-    return f"(:{kind} {{uid: {literal(uid)}}})" if uid else f"(:{kind})"
+def _node(kind: str, uid: str) -> str:
+    return f"(:{kind} {{uid: {literal(uid)}}})"
 
 
 def _list(uids: list[str]) -> str:

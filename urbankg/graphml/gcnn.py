@@ -17,4 +17,7 @@ class FieldConvolution(nn.Module):
         """(N, width) and (B, fields, field_size), where N stands for no node -> (B, outputs)."""
         padded = nn.functional.pad(states, (0, 0, 0, 1))
         patches = padded.index_select(0, fields.flatten()).view(*fields.shape[:2], -1)
-        return self.across(self.within(patches).relu().transpose(1, 2)).relu().flatten(1)
+        # The second is a dense layer over windows, which has less to set up than `conv1d`.
+        windows = self.within(patches).relu().unfold(1, 3, 1).flatten(2)
+        maps = nn.functional.linear(windows, self.across.weight.flatten(1), self.across.bias)
+        return maps.relu().transpose(1, 2).flatten(1)

@@ -1,14 +1,15 @@
-"""A snapshot indexed for computing: a sparse matrix per relation and a search tree per kind."""
+"""A snapshot indexed for computing: a sparse matrix per relation and a search per kind."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
 
+import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.spatial import KDTree
 
+from urbankg.graphml.nearby import Nearby
 from urbankg.graphml.snapshot import Snapshot
 from urbankg.ontology.region_types import region_types
 
@@ -25,12 +26,34 @@ def on_sphere(longitude: ArrayLike, latitude: ArrayLike) -> np.ndarray:
 
 
 def links(start: np.ndarray, end: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(start)), (start, end)), shape=shape)
+    order, offsets = np.argsort(start, kind="stable"), np.zeros(shape[0] + 1, int)
+    offsets[1:] = np.bincount(start, minlength=shape[0]).cumsum()
+    matrix = sparse.csr_array((np.ones(len(start)), np.asarray(end)[order], offsets), shape)
+    matrix.sum_duplicates()
+    return matrix
 
 
 def lookup(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Whether each (row, column) is set."""
-    return matrix[rows, columns] > 0 if len(rows) else np.zeros(0, bool)
+    """Whether each (row, column) is set. For matrices with short rows."""
+    return _is_set(matrix.indptr, matrix.indices, *(np.array(a, int) for a in (rows, columns)))
+
+
+@numba.njit(cache=True)
+def _is_set(
+    offsets: np.ndarray, indices: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    found = np.zeros(len(rows), np.bool_)
+    for pair in range(len(rows)):
+        for entry in range(offsets[rows[pair]], offsets[rows[pair] + 1]):
+            found[pair] |= indices[entry] == columns[pair]
+    return found
+
+
+def entries(matrix: sparse.csr_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `matrix[rows].nonzero()`, at a tenth of the cost for a few rows."""
+    starts, ends = matrix.indptr[rows], matrix.indptr[rows + 1]
+    row = np.arange(len(rows)).repeat(ends - starts)
+    return row, matrix.indices[np.arange(len(row)) + (ends - (ends - starts).cumsum())[row]]
 
 
 @dataclass(frozen=True)
@@ -57,9 +80,15 @@ class Graph:
         self.schema, self.nodes, self.size = snapshot.schema, nodes, len(nodes)
         self.uid, self.kind = nodes["uid"].to_numpy(), nodes["kind"].to_numpy()
         self.names, self.value = nodes["name"].to_numpy(), nodes["value"].to_numpy()
-        self.xyz = on_sphere(nodes["longitude"], nodes["latitude"])
+        self.degrees = nodes[["longitude", "latitude"]].to_numpy(float)
+        self.xyz = on_sphere(*self.degrees.T)
         self._members = nodes.groupby("kind").indices
-        self._trees: dict[str, KDTree] = {}
+        self.position = nodes.groupby("kind").cumcount().to_numpy()
+        """Each node's place among the members of its kind."""
+        self._searches: dict[tuple[str, ...], Nearby] = {}
+        self._between: dict[tuple[str, str, str, bool], sparse.csr_array] = {}
+        self._into: dict[str, sparse.csr_array] = {}
+        self._targets: dict[str, np.ndarray] = {}
         self._no_links = sparse.csr_array((self.size, self.size))
         self.adjacency = {
             str(relation): self._links(edges["start"].to_numpy(), edges["end"].to_numpy())
@@ -67,6 +96,12 @@ class Graph:
         }
         if "IN_CATEGORY" in self.adjacency:
             self.adjacency["HAS_REGION_TYPE"] = self._region_types()
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Graph":
+        if "graph" not in snapshot.kept:
+            snapshot.kept["graph"] = cls(snapshot)
+        return snapshot.kept["graph"]
 
     @cached_property
     def row(self) -> dict[str, int]:
@@ -86,31 +121,53 @@ class Graph:
         """(starts, ends) over all nodes; empty if the graph has no such edge."""
         return self.adjacency.get(relation, self._no_links)
 
+    def into(self, relation: str) -> sparse.csr_array:
+        """(ends, starts)"""
+        if relation not in self._into:
+            self._into[relation] = self.matrix(relation).T.tocsr()
+        return self._into[relation]
+
+    def between(self, here: str, relation: str, there: str, *, forward: bool) -> sparse.csr_array:
+        """A step along a relation, or against it, from the members of one kind to another's."""
+        if (key := (here, relation, there, forward)) not in self._between:
+            matrix = self.matrix(relation) if forward else self.into(relation)
+            self._between[key] = matrix[self.members(here)][:, self.members(there)]
+        return self._between[key]
+
+    def starts(self, relation: str, uid: str | None) -> np.ndarray:
+        """The start of each of a relation's edges to `uid`, or else of all its edges."""
+        into = self.into(relation)
+        if uid is None or uid not in self.row:
+            return into.indices[: 0 if uid else None]
+        return into.indices[into.indptr[self.row[uid]] : into.indptr[self.row[uid] + 1]]
+
     def target(self, relation: str) -> np.ndarray:
         """Where each node's edge leads, or -1. Of several, the one with the fewest edges to it."""
-        start, end = self.matrix(relation).nonzero()
-        order = np.lexsort((end, np.bincount(end)[end]))[::-1]
-        found = np.full(self.size, -1)
-        found[start[order]] = end[order]
-        return found
+        if relation not in self._targets:
+            start, end = self.matrix(relation).nonzero()
+            order = np.lexsort((end, np.bincount(end)[end]))[::-1]
+            found = np.full(self.size, -1)
+            found[start[order]] = end[order]
+            found.flags.writeable, self._targets[relation] = False, found
+        return self._targets[relation]
 
-    def tree(self, kind: str) -> KDTree:
-        if kind not in self._trees:
-            self._trees[kind] = KDTree(self.xyz[self.members(kind)])
-        return self._trees[kind]
+    def nearby(self, *kinds: str) -> Nearby:
+        if kinds not in self._searches:
+            nodes = np.concatenate([np.zeros(0, int), *map(self.members, kinds)])
+            self._searches[kinds] = Nearby(self.xyz, nodes)
+        return self._searches[kinds]
 
-    def within(self, xyz: np.ndarray, kind: str, metres: float) -> tuple[np.ndarray, ...]:
+    def within(
+        self, xyz: np.ndarray, kind: str, metres: float, hidden: sparse.csr_array | None = None
+    ) -> tuple[np.ndarray, ...]:
         """Every (point, node, distance) with a node of `kind` no more than `metres` away."""
-        pairs = KDTree(xyz).sparse_distance_matrix(self.tree(kind), metres, output_type="ndarray")
-        return pairs["i"], self.members(kind)[pairs["j"]], pairs["v"]
+        search = self.nearby(kind)
+        offsets, position, distance = search(xyz, [metres], hidden)
+        return np.arange(len(xyz)).repeat(np.diff(offsets)), search.nodes[position], distance
 
     def near(self, roots: Roots, kind: str, metres: float) -> tuple[np.ndarray, ...]:
         """As `within`, less what is hidden from each root."""
-        root, node, distance = self.within(roots.xyz, kind, metres)
-        if kind not in self.kind[roots.hidden.indices]:
-            return root, node, distance
-        seen = ~lookup(roots.hidden, root, node)
-        return root[seen], node[seen], distance[seen]
+        return self.within(roots.xyz, kind, metres, roots.hidden)
 
     def _links(self, start: np.ndarray, end: np.ndarray) -> sparse.csr_array:
         return links(start, end, (self.size, self.size))

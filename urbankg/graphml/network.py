@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from urbankg.graphml.autoencoder import DenoisingAutoencoder
 from urbankg.graphml.gcnn import FieldConvolution
 from urbankg.graphml.ggnn import GatedPropagation, GatedReadout, TypedEdges
-from urbankg.graphml.subgraphs import FIELD_SIZE, FIELDS, NUMBERS
+from urbankg.graphml.subgraphs import FIELD_SIZE, FIELDS, MAX_NODES, NUMBERS
 
 WIDTH, STEPS, DENSE = 32, 3, 64
 BRANCHES = ("gcnn", "sfe", "ggnn")
@@ -27,7 +28,50 @@ class Batch(NamedTuple):
     fields: Tensor
 
     def take(self, rows: Tensor | slice) -> "Batch":
-        return Batch(*(part[rows] for part in self))
+        """By their numbers."""
+        if isinstance(rows, slice):
+            return Batch(*(part[rows] for part in self))
+        return Batch(*(part.index_select(0, rows) for part in self))
+
+    def where(self, mask: np.ndarray) -> "Batch":
+        return self.take(torch.from_numpy(np.flatnonzero(mask)).to(self.paths.device))
+
+
+class Joined(NamedTuple):
+    """A batch without its padding: its subgraphs are one graph of N nodes."""
+
+    paths: Tensor
+    manual: Tensor
+    function: Tensor
+    tokens: Tensor
+    numbers: Tensor
+    slots: Tensor
+    """Each node's place in the batch's flattened `tokens`."""
+    owner: Tensor
+    bounds: Tensor
+    """(B + 1): where each subgraph starts."""
+    edges: TypedEdges
+    fields: Tensor
+
+    @classmethod
+    def of(cls, batch: Batch, relations: int) -> "Joined":
+        slots = batch.tokens.flatten().nonzero().squeeze(1)
+        bounds = nn.functional.pad((batch.tokens > 0).sum(1).cumsum(0), (1, 0))
+        stated = (batch.edges[..., 0].flatten() >= 0).nonzero().squeeze(1)
+        edges = batch.edges.flatten(0, 1).index_select(0, stated).long()
+        edges[:, ::2] += bounds.take(stated // batch.edges.shape[1])[:, None]
+        return cls(
+            batch.paths,
+            batch.manual,
+            batch.function,
+            batch.tokens.take(slots),
+            batch.numbers.flatten(0, 1).index_select(0, slots),
+            slots,
+            slots // batch.tokens.shape[1],
+            bounds,
+            TypedEdges.of(edges, len(slots), relations),
+            torch.where(batch.fields >= 0, batch.fields + bounds[:-1, None, None], len(slots)),
+        )
 
 
 class Shape(NamedTuple):
@@ -38,9 +82,22 @@ class Shape(NamedTuple):
     relations: int
 
 
+class Dropout(nn.Dropout):
+    """A CPU draws random numbers one by one, so each draw is cut into four."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training:
+            return input
+        if input.is_cuda:
+            return super().forward(input)
+        draws = torch.empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        kept = draws.view(torch.int16)[: input.numel()].float().ge_(2**16 * self.p - 2**15)
+        return input * kept.div_(1 - self.p).view_as(input)
+
+
 def two_dense(inputs: int, dropout: float) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(inputs, DENSE), nn.ReLU(), nn.Dropout(dropout), nn.Linear(DENSE, DENSE), nn.ReLU()
+        nn.Linear(inputs, DENSE), nn.ReLU(), Dropout(dropout), nn.Linear(DENSE, DENSE), nn.ReLU()
     )
 
 
@@ -56,7 +113,7 @@ class UKGNN(nn.Module):
         )
         nn.init.normal_(self.embed_token.weight, std=0.1)
 
-        self.sfe = nn.Sequential(nn.Dropout(dropout), two_dense(shape.paths, dropout))
+        self.sfe = nn.Sequential(Dropout(dropout), two_dense(shape.paths, dropout))
         self.propagate, self.readout = (
             GatedPropagation(shape.relations, WIDTH, STEPS),
             GatedReadout(WIDTH),
@@ -64,7 +121,7 @@ class UKGNN(nn.Module):
         self.ggnn = two_dense(2 * WIDTH, dropout)
         self.gcnn = FieldConvolution(WIDTH, FIELDS, FIELD_SIZE)
         self.early_fusion = nn.Sequential(
-            nn.Dropout(dropout), two_dense(2 * DENSE + self.gcnn.outputs, dropout)
+            Dropout(dropout), two_dense(2 * DENSE + self.gcnn.outputs, dropout)
         )
         self.autoencoder = DenoisingAutoencoder(shape.manual + shape.functions, WIDTH)
         self.manual = two_dense(WIDTH, dropout)
@@ -73,43 +130,50 @@ class UKGNN(nn.Module):
     def pretrain(self, training: Batch) -> None:
         self.autoencoder.pretrain(torch.cat([training.manual, training.function], dim=1))
 
-    def forward(self, batch: Batch) -> Tensor:
+    def join(self, batch: Batch) -> Joined:
+        """The result serves any network of this shape."""
+        return Joined.of(batch, self.shape.relations)
+
+    def forward(self, batch: Joined) -> Tensor:
         """One number for each root: a value, or a logit."""
-        return self._run(batch)[0]
+        return self._fuse(batch, *self._subgraphs(batch)[:2])
 
-    def weights(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """What the output owes to each path feature, as gradient times input (B, paths), and each
-        slot's weight in the s-GGNN's readout (B, slots)."""
+    def weights(self, batch: Joined) -> tuple[Tensor, Tensor, Tensor]:
+        """The output, what it owes to each path feature, as gradient times input (B, paths), and
+        each slot's weight in the s-GGNN's readout (B, slots)."""
+        with torch.no_grad():
+            ggnn, gcnn, gates = self._subgraphs(batch)
         paths = batch.paths.clone().requires_grad_()
-        output, gates = self._run(batch._replace(paths=paths))
+        output = self._fuse(batch._replace(paths=paths), ggnn, gcnn)
         (slopes,) = torch.autograd.grad(output.sum(), paths)
-        slots = gates.new_zeros(batch.tokens.shape).masked_scatter(batch.tokens > 0, gates)
-        return (slopes * paths).detach(), slots.detach()
+        slots = gates.new_zeros(len(paths), MAX_NODES).put_(batch.slots, gates)
+        return output.detach(), slopes * batch.paths, slots
 
-    def _run(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        # Padding is dropped: the subgraphs become one graph of N nodes.
-        present = batch.tokens > 0
-        states = self.embed_token(batch.tokens[present]) + self.embed_numbers(
-            batch.numbers[present]
+    def _subgraphs(self, batch: Joined) -> tuple[Tensor, Tensor, Tensor]:
+        """What the s-GGNN and the GCNN make of them, and each node's weight in the former."""
+        states = self.embed_token.weight.index_select(0, batch.tokens) + self.embed_numbers(
+            batch.numbers
         )
-        sizes = present.sum(1)
-        roots = sizes.cumsum(0) - sizes
-        sfe = ggnn = states.new_zeros(len(roots), DENSE)
-        gcnn, gates = states.new_zeros(len(roots), self.gcnn.outputs), states.new_zeros(len(states))
-        if "sfe" in self.branches:
-            sfe = self.sfe(batch.paths)
         if "ggnn" in self.branches:
-            shift = torch.stack([roots, torch.zeros_like(roots), roots], dim=1)[:, None]
-            edges = TypedEdges.of(
-                (batch.edges + shift)[batch.edges[..., 0] >= 0], len(states), self.shape.relations
-            )
             pooled, gates = self.readout(
-                self.propagate(states, edges), torch.repeat_interleave(sizes), roots
+                self.propagate(states, batch.edges), batch.owner, batch.bounds
             )
             ggnn = self.ggnn(pooled)
-        if "gcnn" in self.branches:
-            fields = batch.fields + roots[:, None, None]
-            gcnn = self.gcnn(states, torch.where(batch.fields >= 0, fields, len(states)))
+        else:
+            ggnn, gates = _zeros(batch, DENSE), states.new_zeros(len(states))
+        has_gcnn = "gcnn" in self.branches
+        return (
+            ggnn,
+            self.gcnn(states, batch.fields) if has_gcnn else _zeros(batch, self.gcnn.outputs),
+            gates,
+        )
+
+    def _fuse(self, batch: Joined, ggnn: Tensor, gcnn: Tensor) -> Tensor:
+        sfe = self.sfe(batch.paths) if "sfe" in self.branches else _zeros(batch, DENSE)
         graph = self.early_fusion(torch.cat([sfe, ggnn, gcnn], dim=1))
         manual = self.manual(self.autoencoder.encode(torch.cat([batch.manual, batch.function], 1)))
-        return self.late_fusion(torch.cat([graph, manual, batch.function], dim=1)).squeeze(1), gates
+        return self.late_fusion(torch.cat([graph, manual, batch.function], dim=1)).squeeze(1)
+
+
+def _zeros(batch: Joined, width: int) -> Tensor:
+    return batch.paths.new_zeros(len(batch.paths), width)

@@ -11,7 +11,7 @@ from urbankg.graphml.graph import Graph
 from urbankg.graphml.vocabulary import Feature
 
 FindPaths = Callable[[str], list[dict[str, Any]]]
-"""Runs Cypher, and returns the paths as `store.query.plain` gives them."""
+"""Runs Cypher, and returns the paths as `store.paths.read_paths` gives them."""
 
 
 class Term(NamedTuple):
@@ -81,7 +81,7 @@ def reason_with(
         GraphPath(
             path["text"],
             [_found_node(graph, node) for node in path["nodes"]],
-            [edge["type"] for edge in path["relationships"]],
+            path["relationships"],
         )
         for path in find(cypher)
     ]
@@ -90,19 +90,17 @@ def reason_with(
 
 def _found_node(graph: Graph, node: dict[str, Any]) -> PathNode:
     """A snapshot lacks the nodes that have a time. Such a one goes by it, if it has no name."""
-    found = node["properties"]
-    if found["uid"] in graph.row:
-        return path_node(graph, graph.row[found["uid"]])
+    if node["uid"] in graph.row:
+        return path_node(graph, graph.row[node["uid"]])
     kind = next(
         name for name in ("Crash", "WeatherReading", "Flow", "Holiday") if name in node["labels"]
     )
-    name = found.get("name") or found.get("time") or found.get("date")
-    longitude, latitude = found.get("location", {}).get("coordinates", (None, None))
-    return PathNode(found["uid"], kind, name, longitude, latitude, found.get("inflow"))
+    name = node["name"] or node["time"] or node["date"]
+    return PathNode(node["uid"], kind, name, node["longitude"], node["latitude"], node["inflow"])
 
 
 def path_node(graph: Graph, row: int) -> PathNode:
-    parts = (graph.nodes[name].iat[row] for name in ("name", "longitude", "latitude", "value"))
+    parts = graph.names[row], *graph.degrees[row], graph.value[row]
     name, longitude, latitude, value = (None if pd.isna(part) else part for part in parts)
     return PathNode(graph.uid[row], graph.kind[row], name, longitude, latitude, value)
 

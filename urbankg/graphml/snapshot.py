@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,8 @@ class Snapshot:
     schema: Schema
     nodes: pd.DataFrame
     edges: pd.DataFrame
+    kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """What has been worked out from it, for all its users to share."""
 
     @cached_property
     def regions(self) -> pd.DataFrame:

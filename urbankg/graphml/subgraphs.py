@@ -12,16 +12,14 @@ import numpy as np
 import pandas as pd
 
 from urbankg.graphml.graph import Graph, Roots
+from urbankg.graphml.seeds import FAR, GAMMA, Seeds
 from urbankg.graphml.vocabulary import MIN_SUPPORT, located_kinds
 
-GAMMA = 300.0
-NEAREST_PLACES, NEAREST_OTHERS = 12, 3
 HOPS = 3
 MAX_NODES, MAX_EDGES = 56, 160
 FIELDS, FIELD_SIZE = 8, 10
 NUMBERS = 4
 """Per node: closeness to the root, its quantity, whether that is known, and its lift."""
-_FAR = 1e9
 
 
 class Subgraphs(NamedTuple):
@@ -93,39 +91,14 @@ class Extractor:
         )
         self._offsets = np.searchsorted(edges["start"], np.arange(graph.size + 1))
         self._out = np.ascontiguousarray(edges[["end", "relation", "follow"]].to_numpy(np.int64))
+        self._seeds = Seeds(graph, alphabet.relations, self._rank)
 
     def __call__(self, roots: Roots, lift: np.ndarray) -> Subgraphs:
         seeds, metres = self._seeds(roots)
-        offsets = np.searchsorted(seeds[:, 0], np.arange(len(roots) + 1))
-        nodes, distance, edges, fields = _extract(
-            offsets, seeds, metres, self._offsets, self._out, self._rank
+        nodes, metres, edges, fields = _extract(seeds, metres, self._offsets, self._out, self._rank)
+        return Subgraphs(
+            nodes, *_describe(nodes, metres, self._tokens, self._quantity, lift), edges, fields
         )
-        quantity = self._quantity[nodes]
-        closeness = np.where(distance < _FAR, np.exp(-distance / (GAMMA / 3)), 0)
-        numbers = np.stack([closeness, quantity, ~np.isnan(quantity), lift[nodes]], axis=-1)
-        numbers = np.where(nodes[..., None] >= 0, np.nan_to_num(numbers), 0).astype(np.float32)
-        tokens = np.where(nodes >= 0, self._tokens[nodes], 0).astype(np.int32)
-        tokens[:, 0] = 1
-        return Subgraphs(nodes, tokens, numbers, edges, fields)
-
-    def _seeds(self, roots: Roots) -> tuple[np.ndarray, np.ndarray]:
-        """Each root's own edges as (root, node, relation) in canonical order, and their lengths."""
-        every, relations = np.arange(len(roots)), self._alphabet.relations
-        parts = [
-            (every, nodes, np.full(len(roots), relations.index(name)), np.full(len(roots), _FAR))
-            for name, nodes in (("IN_REGION", roots.region), ("HAS_CATEGORY", roots.category))
-            if name in relations and (nodes >= 0).all()
-        ]
-        parts.append((every[:0], every[:0], every[:0], np.zeros(0)))  # A root may have no edge.
-        for kind in located_kinds(self._graph):
-            root, node, metres = self._graph.near(roots, kind, GAMMA)
-            order = np.lexsort((self._rank[node], metres, root))
-            position = np.arange(len(root)) - np.searchsorted(root[order], root[order])
-            near = order[position < (NEAREST_PLACES if kind == "Place" else NEAREST_OTHERS)]
-            parts.append((root[near], node[near], np.zeros(len(near), int), metres[near]))
-        root, node, relation, metres = map(np.concatenate, zip(*parts, strict=True))
-        order = np.lexsort((self._rank[node], metres, root))
-        return np.column_stack([root, node, relation])[order], metres[order]
 
 
 def _canonical_rank(graph: Graph, edges: pd.DataFrame) -> np.ndarray:
@@ -146,30 +119,50 @@ def _canonical_rank(graph: Graph, edges: pd.DataFrame) -> np.ndarray:
 
 
 @numba.njit(cache=True)
+def _describe(
+    nodes: np.ndarray, metres: np.ndarray, token: np.ndarray, quantity: np.ndarray, lift: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    tokens = np.zeros(nodes.shape, np.int32)
+    numbers = np.zeros((len(nodes), MAX_NODES, NUMBERS), np.float32)
+    for root in range(len(nodes)):
+        tokens[root, 0] = 1
+        for slot in range(1, MAX_NODES):
+            node = nodes[root, slot]
+            if node < 0:
+                break
+            tokens[root, slot] = token[node]
+            if metres[root, slot] < FAR:
+                numbers[root, slot, 0] = np.exp(-metres[root, slot] / (GAMMA / 3))
+            if not np.isnan(quantity[node]):
+                numbers[root, slot, 1], numbers[root, slot, 2] = quantity[node], 1
+            if not np.isnan(lift[node]):
+                numbers[root, slot, 3] = lift[node]
+    return tokens, numbers
+
+
+@numba.njit(cache=True)
 def _extract(
-    seed_offsets: np.ndarray,
     seeds: np.ndarray,
     seed_metres: np.ndarray,
     offsets: np.ndarray,
     out: np.ndarray,
     rank: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    count = len(seed_offsets) - 1
+    count = len(seeds)
     nodes = np.full((count, MAX_NODES), -1, np.int32)
-    metres = np.full((count, MAX_NODES), _FAR)
+    metres = np.full((count, MAX_NODES), FAR)
     edges = np.full((count, MAX_EDGES, 3), -1, np.int16)
     fields = np.full((count, FIELDS, FIELD_SIZE), -1, np.int16)
-    slot, hop = np.full(len(rank), -1, np.int32), np.ones(MAX_NODES, np.int32)
+    slot, hop = np.full(len(rank), -1, np.int8), np.ones(MAX_NODES, np.int32)
     for root in range(count):
         size, joined = 1, 0
-        for seed in range(seed_offsets[root], seed_offsets[root + 1]):
-            nodes[root, size], metres[root, size], hop[size] = seeds[seed, 1], seed_metres[seed], 1
-            slot[seeds[seed, 1]] = size
-            edges[root, joined, 0], edges[root, joined, 1], edges[root, joined, 2] = (
-                0,
-                seeds[seed, 2],
-                size,
-            )
+        for seed in range(min(seeds.shape[1], MAX_NODES - 1)):
+            node = seeds[root, seed, 0]
+            if node < 0:
+                break
+            nodes[root, size], metres[root, size], hop[size] = node, seed_metres[root, seed], 1
+            slot[node], edges[root, joined, 0] = size, 0
+            edges[root, joined, 1], edges[root, joined, 2] = seeds[root, seed, 1], size
             size, joined = size + 1, joined + 1
         seeded, here = size, 1
         while here < size:  # Breadth first.
@@ -188,7 +181,7 @@ def _extract(
         ranks = np.empty(size, np.int64)
         for here in range(size):
             # Near nodes are in canonical order already. Those without a distance follow by rank.
-            near = here == 0 or (here < seeded and metres[root, here] < _FAR)
+            near = here == 0 or (here < seeded and metres[root, here] < FAR)
             ranks[here] = here if near else MAX_NODES + rank[nodes[root, here]]
         for here in range(1, size):
             slot[nodes[root, here]] = -1

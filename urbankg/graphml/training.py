@@ -3,11 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 
-from urbankg.graphml.network import BRANCHES, UKGNN, Batch, Shape
+from urbankg.device import Batching
+from urbankg.graphml.network import BRANCHES, UKGNN, Batch, Joined, Shape
+
+AT_ONCE = {"cpu": 256, "cuda": 8_192}
+"""Rows in a batch that is only run. A CPU is quickest on what its cache holds."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +24,6 @@ class Recipe:
     min_steps: int
     """Small data gets more epochs, up to this many steps."""
     branches: tuple[str, ...] = BRANCHES
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def fit_network(
@@ -58,19 +59,42 @@ def fit_network(
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimiser, recipe.learning_rate / (10 if start else 1), total_steps=epochs * per_epoch
         )
+        batching = Batching(recipe.batch_size)
+
+        def losses(batch: torch.Tensor, part: slice) -> torch.Tensor:
+            error = network(network.join(rows.take(batch[part]))) - targets[batch[part]]
+            return weights[batch[part]] * error**2
+
         for epoch in range(epochs):
             for batch in torch.randperm(count, device=device).tensor_split(per_epoch):
-                error = network(rows.take(batch)) - targets[batch]
-                optimiser.zero_grad()
-                (weights[batch] * error**2).mean().backward()
+                batching.accumulate(optimiser, len(batch), partial(losses, batch))
                 optimiser.step()
                 schedule.step()
             report((epoch + 1) / epochs)
     return network.eval()
 
 
-def run_network(network: UKGNN, rows: Batch, batch_size: int = 512) -> np.ndarray:
+def run_networks(networks: list[UKGNN], rows: Batch) -> np.ndarray:
+    """Their mean output."""
     with torch.inference_mode():
-        starts = range(0, len(rows.paths), batch_size)
-        outputs = [network(rows.take(slice(start, start + batch_size))) for start in starts]
-    return torch.cat(outputs).cpu().numpy()
+        return _mean_over(networks, rows, lambda network, batch: (network(batch),))[0]
+
+
+def weigh_networks(networks: list[UKGNN], rows: Batch) -> list[np.ndarray]:
+    """The means of what `UKGNN.weights` gives."""
+    return _mean_over(networks, rows, UKGNN.weights)
+
+
+def _mean_over(
+    networks: list[UKGNN], rows: Batch, ask: Callable[[UKGNN, Joined], tuple[torch.Tensor, ...]]
+) -> list[np.ndarray]:
+    def of_part(part: Batch) -> list[torch.Tensor]:
+        batch = networks[0].join(part)
+        answers = zip(*(ask(network, batch) for network in networks), strict=True)
+        return [torch.stack(answer).mean(0) for answer in answers]
+
+    def in_parts(size: int) -> list[np.ndarray]:
+        parts = (of_part(rows.take(slice(n, n + size))) for n in range(0, len(rows.paths), size))
+        return [torch.cat(answer).cpu().numpy() for answer in zip(*parts, strict=True)]
+
+    return Batching(AT_ONCE[rows.paths.device.type]).run(in_parts)

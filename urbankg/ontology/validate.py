@@ -26,8 +26,9 @@ def validate(facts: Facts, schema: Schema) -> None:
 
 
 def _faults(facts: Facts, schema: Schema) -> Iterator[str]:
+    starts = {name: pd.Index(pairs["start"].unique()) for name, pairs in facts.edges.items()}
     for nodes in facts.nodes:
-        yield from _node_faults(nodes, facts, schema)
+        yield from _node_faults(nodes, starts, schema)
     uids = pd.Index(pd.concat([nodes.table["uid"] for nodes in facts.nodes + facts.known]))
     if uids.has_duplicates:
         yield f"two nodes are called {uids[uids.duplicated()][0]}"
@@ -37,7 +38,7 @@ def _faults(facts: Facts, schema: Schema) -> Iterator[str]:
         yield from _edge_faults(schema.relations[name], pairs, facts, uids, schema)
 
 
-def _node_faults(nodes: Nodes, facts: Facts, schema: Schema) -> Iterator[str]:
+def _node_faults(nodes: Nodes, starts: dict[str, pd.Index], schema: Schema) -> Iterator[str]:
     for name in set(nodes.classes) - set(schema.classes):
         yield f"{name} is not a class"
     labels, table, kind = schema.labels(*nodes.classes), nodes.table, nodes.classes[0]
@@ -45,8 +46,8 @@ def _node_faults(nodes: Nodes, facts: Facts, schema: Schema) -> Iterator[str]:
         for other in set(schema.classes[label].disjoint).intersection(labels):
             yield f"nothing is both a {label} and a {other}"
         for need in schema.classes[label].required:
-            if need in facts.edges:
-                met = pd.Index(facts.edges[need]["start"].unique()).get_indexer(table["uid"]) >= 0
+            if need in starts:
+                met = starts[need].get_indexer(table["uid"]) >= 0
             else:
                 met = table.reindex(columns=[need])[need].notna().to_numpy()
             if not met.all():

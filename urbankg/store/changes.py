@@ -6,7 +6,7 @@ node whose digest is unchanged need not be read.
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,12 +26,14 @@ _CLOSED = 0
 @dataclass(frozen=True)
 class Changes:
     nodes: list[Nodes]
-    """New and changed ones, with their `digest` and, if they exist, their `element` id."""
+    """New and changed ones, with their `digest` and, if they exist, their `element` id. A table's
+    index is its nodes' positions in `elements`."""
     closed_nodes: pd.DataFrame
     edges: pd.DataFrame
+    """`relation`, and the positions in `elements` of `start` and `end`."""
     closed_edges: pd.DataFrame
-    elements: pd.Series
-    """The element ids of stored nodes, by uid."""
+    elements: np.ndarray
+    """Each node's element id, or None if it is new."""
 
     def counts(self) -> dict[str, int]:
         existing = sum(int(nodes.table["element"].notna().sum()) for nodes in self.nodes)
@@ -70,46 +72,75 @@ def compare(
         },
         skipped=list(skipped),
     ).set_index("uid")
-    edges = pd.concat(
-        [pd.DataFrame(columns=["start", "relation", "end"], dtype="str")]
-        + [pairs.assign(relation=name) for name, pairs in facts.edges.items()]
-    )
-    outgoing = pd.util.hash_pandas_object(edges[["relation", "end"]], index=False)
-    outgoing = outgoing.groupby(edges["start"].to_numpy()).sum()
-    nodes = [_differing(part, stored, outgoing, schema) for part in facts.nodes]
-    wanted = _uids(facts.nodes)
-    gone = stored[(wanted.get_indexer(stored.index) < 0) & (stored["digest"] != _CLOSED)]
+    uids, edges = _numbered(facts)
+    found = stored.index.get_indexer(uids)  # A new node's -1 picks what is appended.
+    elements = np.append(stored["element"].to_numpy(object), [None])[found]
+    digests = np.append(stored["digest"].to_numpy(np.int64), _CLOSED)[found]
+    outgoing = np.zeros(len(uids), np.uint64)
+    named = edges[["relation"]].assign(end=pd.Categorical.from_codes(edges["end"], uids))
+    np.add.at(outgoing, edges["start"], pd.util.hash_pandas_object(named, index=False).to_numpy())
 
-    touched = (wanted if thorough else _uids(nodes)).append(gone.index)
-    columns = {"start": "a.uid", "relation": "type(r)", "end": "b.uid", "element": "elementId(r)"}
-    existing = touched[stored.index.get_indexer(touched) >= 0]
-    present = pull_by_uid(database, existing, "a", OUR_EDGES, columns).astype("str")
-    both = edges[touched.get_indexer(edges["start"]) >= 0].merge(
-        present, how="outer", indicator="side"
-    )
-    added = both[both["side"] == "left_only"][["start", "relation", "end"]]
+    nodes, touched, wanted = [], np.zeros(len(uids), bool), 0
+    for part in facts.nodes:
+        rows = np.arange(wanted, wanted := wanted + len(part.table))
+        digest = _digest(part, outgoing[rows], schema)
+        table = part.table.set_axis(rows).assign(digest=digest, element=elements[rows])
+        differs = digest != digests[rows]
+        nodes.append(replace(part, table=table[differs]))
+        touched[rows] = differs | thorough
+    gone = stored[(uids[:wanted].get_indexer(stored.index) < 0) & (stored["digest"] != _CLOSED)]
 
-    ends = pd.Index(added["end"].unique())
-    elsewhere = ends[(wanted.get_indexer(ends) < 0) & (stored.index.get_indexer(ends) < 0)]
+    existing = uids[touched & pd.notna(elements)].append(gone.index)
+    added, closed = _edge_changes(database, edges[touched[edges["start"]]], uids, existing)
+    ends = added["end"].unique()
+    elsewhere = uids[ends[(ends >= wanted) & pd.isna(elements[ends])]]
     others = pull_by_uid(database, elsewhere, "n", "", {"uid": "n.uid", "element": "elementId(n)"})
-    elements = pd.concat([stored["element"], others.set_index("uid")["element"]])
-    return Changes(nodes, gone, added, both[both["side"] == "right_only"][["element"]], elements)
+    elements[uids.get_indexer(others["uid"])] = others["element"]
+    return Changes(nodes, gone, added, closed, elements)
 
 
-def _uids(parts: list[Nodes]) -> pd.Index:
-    return pd.Index(pd.concat([pd.Series(dtype="str"), *(nodes.table["uid"] for nodes in parts)]))
+def _numbered(facts: Facts) -> tuple[pd.Index, pd.DataFrame]:
+    """Every uid that the facts name, their own nodes' first, and the edges between positions."""
+    own, links = [nodes.table["uid"] for nodes in facts.nodes], facts.edges.values()
+    ends = [pairs[side] for side in ("start", "end") for pairs in links]
+    positions, uids = pd.factorize(pd.concat([pd.Series(dtype="str"), *own, *ends]))
+    start, end = np.split(positions[sum(map(len, own)) :], 2)
+    types = np.arange(len(links)).repeat(list(map(len, links)))
+    relation = pd.Categorical.from_codes(types, pd.Index(list(facts.edges), dtype="str"))
+    return uids, pd.DataFrame({"start": start, "relation": relation, "end": end})
 
 
-def _differing(nodes: Nodes, stored: pd.DataFrame, outgoing: pd.Series, schema: Schema) -> Nodes:
-    table, uids = nodes.table, nodes.table["uid"]
-    digest = outgoing.reindex(uids, fill_value=0).to_numpy(np.uint64).copy()
-    of = pd.Series(" ".join([nodes.source, *schema.labels(*nodes.classes)]), table.index)
-    for name, values in [("", of), *table.items()]:
+def _edge_changes(
+    database: Database, edges: pd.DataFrame, uids: pd.Index, starts: pd.Index
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The `edges` that the graph lacks, and the `element` of each further one from `starts`."""
+    columns = {
+        "start": "startNode(n).uid",
+        "relation": "type(n)",
+        "end": "endNode(n).uid",
+        "element": "elementId(n)",
+    }
+    present = pull_by_uid(database, starts, "a", OUR_EDGES, columns)
+    relations = edges["relation"].cat.categories
+    shape = len(uids) + 1, len(relations) + 1, len(uids) + 1  # The last stands for any other.
+    found = [
+        names.get_indexer(present[part])
+        for names, part in ((uids, "start"), (relations, "relation"), (uids, "end"))
+    ]
+    stated = edges["start"], edges["relation"].cat.codes, edges["end"]
+    have, want = (pd.Index(np.ravel_multi_index(k, shape, mode="wrap")) for k in (found, stated))
+    return edges[~want.isin(have)], present[~have.isin(want)][["element"]]
+
+
+def _digest(nodes: Nodes, outgoing: np.ndarray, schema: Schema) -> np.ndarray:
+    def repeated(text: str) -> pd.Categorical:
+        return pd.Categorical.from_codes(np.zeros(len(outgoing), np.int8), [text])
+
+    digest, of = outgoing.copy(), " ".join([nodes.source, *schema.labels(*nodes.classes)])
+    for name, values in [("", pd.Series(repeated(of))), *nodes.table.items()]:
         # A missing attribute counts for nothing, whether its column is empty there or absent.
         cells = values.astype("str") if values.dtype == object else values
-        named = pd.util.hash_pandas_object(pd.DataFrame({"name": name, "cell": cells}), index=False)
-        digest += named.to_numpy() * values.notna().to_numpy()
-    digest = digest.view(np.int64) | 1
-    same = stored["digest"].reindex(uids, fill_value=_CLOSED).to_numpy() == digest
-    element = stored["element"].reindex(uids).to_numpy()
-    return Nodes(nodes.classes, nodes.source, table.assign(digest=digest, element=element)[~same])
+        named = pd.DataFrame({"name": repeated(str(name)), "cell": cells})
+        hashes = pd.util.hash_pandas_object(named, index=False)
+        digest += hashes.to_numpy() * values.notna().to_numpy()
+    return digest.view(np.int64) | 1

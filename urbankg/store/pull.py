@@ -1,17 +1,21 @@
 """Bulk reads of what urbankg wrote."""
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from urbankg.ontology.schema import Schema
 from urbankg.store.database import Database
 from urbankg.store.stamp import OURS
 
-OUR_EDGES = f"MATCH (a)-[r]->(b:{OURS}) WHERE r.urbankg_since IS NOT NULL"
-"""Our live relationships from `a`, and none that a user drew between our nodes."""
+OUR_EDGES = f"MATCH (a)-[n]->(:{OURS}) WHERE n.urbankg_since IS NOT NULL"
+"""Our live relationships `n` from `a`, and none that a user drew between our nodes."""
 _CHUNK = 10_000
 _SPELLED = {
+    "internal": "id(n)",  # Far cheaper than a uid, and as good while no load is writing
     "longitude": "n.location.longitude",
     "latitude": "n.location.latitude",
     "age": "coalesce(n.age, duration.inDays(n.opened, date()).days / 365.25)",
@@ -27,16 +31,18 @@ _OWN = {
 def pull_columns(
     database: Database, match: str, columns: dict[str, str], **parameters: Any
 ) -> pd.DataFrame:
-    """One row per match, with a column per Cypher expression."""
-    # A record costs more than the values in it, so rows are sent in lists.
+    """A row for each `n` that `match` binds, with a column for each Cypher expression of `n`."""
+    # A record costs more than the values in it, so they are sent in lists. Neo4j holds only
+    # references until each list is asked for.
+    lists = ", ".join(f"[n IN part | {column}] AS `{name}`" for name, column in columns.items())
     query = (
-        f"{match} WITH collect([{', '.join(columns.values())}]) AS rows "
-        f"UNWIND range(0, size(rows), {_CHUNK}) AS i RETURN rows[i..i + {_CHUNK}]"
+        f"{match} WITH collect(n) AS every UNWIND range(0, size(every), {_CHUNK}) AS i "
+        f"WITH every[i..i + {_CHUNK}] AS part RETURN {lists}"
     )
     with database.session() as session:
-        chunks = session.run(query, parameters)
-        parts = [pd.DataFrame(chunk[0], columns=list(columns)) for chunk in chunks]
-    return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+        parts = [pd.DataFrame(dict(lists.items())) for lists in session.run(query, parameters)]
+    found = [part for part in parts if len(part)]
+    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=list(columns))
 
 
 def pull_by_uid(
@@ -74,27 +80,31 @@ def pull_static(database: Database, schema: Schema) -> tuple[pd.DataFrame, pd.Da
     """
     kinds = [*schema.children("Located"), *schema.children("Value"), "Brand"]
     kinds = [kind for kind in kinds if kind not in schema.attributes["time"].domain]
-    parts, links = [], []
-    for kind in kinds:
-        quantity = next((attribute.name for attribute in schema.quantities(kind)), "value")
-        own = _OWN.get(kind, ["name"])
-        part = pull_nodes(database, kind, *own, "longitude", "latitude", "footprint", quantity)
-        parts.append(
-            part.rename(columns={quantity: "value", "region_id": "name"}).assign(kind=kind)
-        )
-        if len(part):
-            columns = {"start": "a.uid", "relation": "type(r)", "end": "b.uid"}
-            links.append(pull_columns(database, f"MATCH (a:{OURS}:`{kind}`) {OUR_EDGES}", columns))
-    numbers = ["longitude", "latitude", "value", "footprint", "sales", "size", "age", "volume"]
-    texts = dict.fromkeys(["uid", "name", "wkt", "kind"], "str")
-    nodes = pd.concat(parts).astype(dict.fromkeys(numbers, "float64") | texts)
-    nodes = nodes.sort_values("uid", ignore_index=True)
-    nodes["hours"] = nodes["uid"].astype(object).map(_visits_by_hour(database))
+    with ThreadPoolExecutor(2) as pool:
+        starts = " UNION ALL ".join(f"MATCH (a:{OURS}:`{kind}`) RETURN a" for kind in kinds)
+        ends = {"start": "id(startNode(n))", "relation": "type(n)", "end": "id(endNode(n))"}
+        links = pool.submit(pull_columns, database, f"CALL () {{ {starts} }} {OUR_EDGES}", ends)
+        parts = [_pull_kind(database, schema, kind) for kind in kinds]
+        numbers = ["longitude", "latitude", "value", "footprint", "sales", "size", "age", "volume"]
+        texts = dict.fromkeys(["uid", "name", "wkt", "kind"], "str")
+        nodes = pd.concat(parts).astype(dict.fromkeys(numbers, "float64") | texts)
+        nodes = nodes.sort_values("uid", ignore_index=True)
+        rows = pd.Index(nodes.pop("internal"), dtype=int)
+        nodes["hours"] = _visits_by_hour(database, rows)
+        edges = links.result()
 
-    edges, rows = pd.concat(links), pd.Index(nodes["uid"])
     edges = edges.assign(start=rows.get_indexer(edges["start"]), end=rows.get_indexer(edges["end"]))
     edges = edges[(edges["start"] >= 0) & (edges["end"] >= 0)]
     return nodes, edges.sort_values(["start", "relation", "end"], ignore_index=True)
+
+
+def _pull_kind(database: Database, schema: Schema, kind: str) -> pd.DataFrame:
+    quantity = next((attribute.name for attribute in schema.quantities(kind)), "value")
+    own = _OWN.get(kind, ["name"])
+    part = pull_nodes(
+        database, kind, *own, "longitude", "latitude", "footprint", quantity, "internal"
+    )
+    return part.rename(columns={quantity: "value", "region_id": "name"}).assign(kind=kind)
 
 
 def pull_crashes(database: Database) -> pd.DataFrame:
@@ -102,12 +112,12 @@ def pull_crashes(database: Database) -> pd.DataFrame:
     `severity`, and its counts of people hurt."""
     counts = ["injured", "killed", "pedestrians", "cyclists"]
     columns = {
-        "day": "toString(date(c.time))",
-        "road": "head([(c)-[:ON_ROAD]->(n) | n.uid])",
-        "junction": "head([(c)-[:AT_JUNCTION]->(n) | n.uid])",
-        **{name: f"c.{name}" for name in ("severity", *counts)},
+        "day": "toString(date(n.time))",
+        "road": "head([(n)-[:ON_ROAD]->(on) | on.uid])",
+        "junction": "head([(n)-[:AT_JUNCTION]->(at) | at.uid])",
+        **{name: f"n.{name}" for name in ("severity", *counts)},
     }
-    crashes = pull_columns(database, f"MATCH (c:{OURS}:Crash)", columns)
+    crashes = pull_columns(database, f"MATCH (n:{OURS}:Crash)", columns)
     texts = dict.fromkeys(["road", "junction", "severity"], "str")
     return crashes.astype(dict.fromkeys(counts, "float64") | texts | {"day": "datetime64[s]"})
 
@@ -119,16 +129,17 @@ def pull_dated(database: Database) -> dict[str, pd.DataFrame]:
         name: f"n.{name}" for name in ("temperature", "precipitation", "wind", "visibility")
     }
     flows = (
-        f"MATCH (f:{OURS}:Flow)-[:MEASURED_AT]->(at) WHERE f.inflow > 0 WITH {{date: f.date}} AS "
-        f"n, "
+        f"MATCH (f:{OURS}:Flow)-[:MEASURED_AT]->(at) WHERE f.inflow > 0 WITH f.date AS date, "
         "avg(CASE WHEN at:Station THEN f.inflow END) AS transit, "
-        "avg(CASE WHEN NOT at:Station THEN f.inflow END) AS people"
+        "avg(CASE WHEN NOT at:Station THEN f.inflow END) AS people "
+        "WITH {date: date, transit: transit, people: people} AS n"
     )
+    placed = {"seconds": "startNode(n).time.epochSeconds", "region": "endNode(n).uid"}
     queries = {
-        "crashes": (f"MATCH (n:{OURS}:Crash)-[:IN_REGION]->(r)", seconds | {"region": "r.uid"}),
+        "crashes": (f"MATCH (:{OURS}:Crash)-[n:IN_REGION]->()", placed),
         "weather": (f"MATCH (n:{OURS}:WeatherReading)", seconds | readings),
         "holidays": (f"MATCH (n:{OURS}:Holiday)", date | {"name": "n.name"}),
-        "flows": (flows, date | {"transit": "transit", "people": "people"}),
+        "flows": (flows, date | {"transit": "n.transit", "people": "n.people"}),
     }
     return {name: pull_columns(database, *query) for name, query in queries.items()}
 
@@ -153,13 +164,15 @@ def pull_drawn(database: Database) -> dict[str, pd.DataFrame]:
     }
 
 
-def _visits_by_hour(database: Database) -> pd.Series:
-    """By uid, 24 counts for each place whose visits have times."""
-    counts = pull_columns(
+def _visits_by_hour(database: Database, rows: pd.Index) -> pd.Series:
+    """24 counts for each place whose visits have times, by its position among the ids in `rows`."""
+    days = pull_columns(
         database,
-        f"MATCH (d:{OURS}:VisitDay)-[:MEASURED_AT]->(p) UNWIND range(0, size(d.hours) - 1) AS i "
-        "WITH p.uid AS uid, d.hours[i] AS hour, sum(d.counts[i]) AS visits",
-        {name: name for name in ("uid", "hour", "visits")},
+        f"MATCH (d:{OURS}:VisitDay)-[n:MEASURED_AT]->() WHERE size(d.hours) > 0",
+        {"place": "id(endNode(n))", "hours": "startNode(n).hours", "counts": "startNode(n).counts"},
     )
-    table = counts.pivot(index="uid", columns="hour", values="visits").reindex(columns=range(24))
-    return pd.Series(list(table.fillna(0).to_numpy(float)), table.index, dtype=object)
+    hours, counts = (list(chain.from_iterable(days[name])) for name in ("hours", "counts"))
+    place, places = pd.factorize(days["place"])
+    table = np.zeros((len(places), 24))
+    np.add.at(table, (place.repeat(list(map(len, days["hours"]))), np.array(hours, int)), counts)
+    return pd.Series(list(table), rows.get_indexer(places), dtype=object)

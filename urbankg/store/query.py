@@ -6,6 +6,7 @@ rows and size, and a rollback.
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import islice
@@ -113,7 +114,12 @@ def plain(value: Any) -> Any:
             }
         case Path():
             nodes, relationships = plain([*value.nodes]), plain([*value.relationships])
-            return {"text": _text(value), "nodes": nodes, "relationships": relationships}
+            steps = [(r.type, r.start_node == n) for n, r in zip(value.nodes, value, strict=False)]
+            return {
+                "text": path_text(value.nodes, steps),
+                "nodes": nodes,
+                "relationships": relationships,
+            }
         case Point():
             return {"type": "Point", "coordinates": list(value)}
         case dict():
@@ -128,16 +134,14 @@ def _identity(node: Node) -> str:
     return str(node.get("uid") or node.element_id)
 
 
-def _text(path: Path) -> str:
-    """As `(Clark/Lake)-[HAS_SUBWAY_INFLOW]->(high inflow)`."""
-    names = [f"({node.get('name') or _kind_and_time(node)})" for node in path.nodes]
-    arrows = [
-        f"-[{edge.type}]->" if edge.start_node == node else f"<-[{edge.type}]-"
-        for node, edge in zip(path.nodes, path.relationships, strict=False)
-    ]
+def path_text(nodes: Iterable[Any], steps: Iterable[tuple[str, bool]]) -> str:
+    """As `(Clark/Lake)-[HAS_SUBWAY_INFLOW]->(high inflow)`. A step is a type, and if it is
+    forward."""
+    names = [f"({node.get('name') or _kind_and_time(node)})" for node in nodes]
+    arrows = [f"-[{name}]->" if forward else f"<-[{name}]-" for name, forward in steps]
     return names[0] + "".join(arrow + name for arrow, name in zip(arrows, names[1:], strict=True))
 
 
-def _kind_and_time(node: Node) -> str:
+def _kind_and_time(node: Any) -> str:
     when = str(node.get("time") or node.get("date") or "")[:16]
     return f"{str(node.get('uid', '')).split(':')[0]} {when}".strip()

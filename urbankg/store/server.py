@@ -47,6 +47,7 @@ JAVA_OPTIONS = [
     "-Xms600m",
     "-Xmn300m",
     "-XX:+UseSerialGC",
+    "-XX:MetaspaceSize=200m",  # Or loading its classes sets off full collections.
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
     "--add-opens=java.base/java.io=ALL-UNNAMED",
     "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",

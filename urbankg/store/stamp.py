@@ -54,6 +54,12 @@ def read_stamp(database: Database, city: str) -> Stamp:
     return Stamp(**{name: value for name, value in stored.items() if value is not None})
 
 
+def whole_load(database: Database) -> str | None:
+    """The name of the graph's load, unless another is under way. Quicker than `read_stamp`."""
+    rows = database.read(f"MATCH {_STAMP} WHERE NOT s.loading RETURN s.load")
+    return rows[0][0] if rows else None
+
+
 def read_schema(database: Database) -> Schema | None:
     """The schema that the graph was last built under."""
     rows = database.read(f"MATCH {_STAMP} WHERE s.schema IS NOT NULL RETURN s.schema")

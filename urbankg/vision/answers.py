@@ -99,7 +99,7 @@ class Answerer:
         classifier, (pictures, each) = model.classifier, look(model, rows)
         outputs = np.full((len(pictures), classifier.head.weight.shape[1] + 1), np.nan)
         encoder, drawn = classifier.encoder, set[int]()
-        for positions, pixels in pictures.batches(encoder.size, max(encoder.batch_size, CHUNK)):
+        for positions, pixels in pictures.batches(encoder.size, max(encoder.batching.size, CHUNK)):
             self.progress(stage, int(positions[0]), len(pictures))
             outputs[positions] = classifier.outputs(pixels, self.kept)
             for row, picture in zip(rows[positions // each], pixels, strict=True):

@@ -59,7 +59,7 @@ class Patches:
             min(0.3, room / homes.numel()),
         )
         random = torch.Generator().manual_seed(encoder.recipe.seed)
-        for rows, pixels in examples.pictures.batches(encoder.size, encoder.batch_size):
+        for rows, pixels in examples.pictures.batches(encoder.size, encoder.batching.size):
             progress("Looking for homes", int(rows[0]), len(examples))
             for view, (turns, mirrored) in enumerate(VIEWS[:_LEARNT_VIEWS]):
                 with torch.no_grad(), encoder.mixed():

@@ -10,6 +10,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from urbankg.device import Batching, best_device
 from urbankg.errors import InputError
 from urbankg.vision.recipe import Recipe
 
@@ -50,9 +51,9 @@ class Encoder(nn.Module):
             self.register_buffer(name, 255 * torch.tensor(settings[key]).view(3, 1, 1), False)
         self.detector: nn.Module | None = None
         """Adds its own columns to the embedding."""
-        self.device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = device or best_device()
         self.precision = mixed_precision(self.device)
-        self.batch_size = 128 if self.device.type == "cuda" else 2
+        self.batching = Batching(128 if self.device.type == "cuda" else 2)
         if self.device.type == "cpu" and self.precision:  # There, plain products are the faster.
             for layer in (layer for layer in self.modules() if hasattr(layer, "fused_attn")):
                 layer.fused_attn = False  # type: ignore[assignment]
@@ -93,16 +94,13 @@ class Encoder(nn.Module):
 
     @torch.no_grad()
     def embed(self, pixels: np.ndarray, *, exact: bool = False) -> np.ndarray:
-        """If the card runs out of memory, this batch and later ones are halved."""
         views = list(range(self.recipe.views))
-        while True:
-            try:
-                parts = torch.from_numpy(pixels).split(self.batch_size)
-                return torch.cat([self(part, views, exact=exact) for part in parts]).cpu().numpy()
-            except torch.OutOfMemoryError:
-                if self.batch_size == 1:
-                    raise
-                self.batch_size //= 2
+
+        def in_parts(size: int) -> np.ndarray:
+            parts = torch.from_numpy(pixels).split(size)
+            return torch.cat([self(part, views, exact=exact) for part in parts]).cpu().numpy()
+
+        return self.batching.run(in_parts)
 
 
 def _load(name: str) -> Any:

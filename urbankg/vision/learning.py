@@ -102,7 +102,7 @@ class Learner:
         self, encoder: Encoder, pictures: Pictures, kept: Path | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         rows, parts = list[int](), []
-        for positions, pixels in pictures.batches(encoder.size, max(encoder.batch_size, CHUNK)):
+        for positions, pixels in pictures.batches(encoder.size, max(encoder.batching.size, CHUNK)):
             self._progress("Reading pictures", int(positions[0]), len(pictures))
             rows.extend(positions)
             parts.append(cache.embed(encoder, pixels, kept))

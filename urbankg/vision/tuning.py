@@ -2,12 +2,14 @@
 
 import copy
 import time
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from urbankg.device import Batching
 from urbankg.progress import Progress
 from urbankg.vision.encoder import VIEWS, Encoder
 from urbankg.vision.pictures import Pictures
@@ -46,14 +48,21 @@ def fine_tune(
     optimiser = _optimiser(parameters, last, is_paper=recipe.is_paper)
     scaler = torch.GradScaler(device.type, enabled=encoder.precision == torch.float16)
     parameters += last.parameters()
+    batching = Batching(BATCH_SIZE)
 
     def validate() -> float:
-        batches = pictures[checking].batches(encoder.size, BATCH_SIZE)
+        batches = pictures[checking].batches(encoder.size, batching.size)
         with torch.no_grad():
             said = torch.cat([last(encoder(torch.from_numpy(p), [0])) for _, p in batches])
         if recipe.is_paper:
             return float((said.argmax(1) == targets[checking]).float().mean())
         return -float((weight[checking] * (said[:, 0] - targets[checking]) ** 2).mean())
+
+    def losses(pixels: np.ndarray, rows: np.ndarray, view: int, part: slice) -> Tensor:
+        said, rows = last(encoder(torch.from_numpy(pixels[part]), [view])), rows[part]
+        if recipe.is_paper:
+            return scaler.scale(functional.cross_entropy(said, targets[rows], reduction="none"))
+        return scaler.scale(weight[rows] * (said[:, 0] - targets[rows]) ** 2)
 
     history: list[dict[str, float]] = []
     for epoch in range(recipe.epochs):
@@ -63,13 +72,7 @@ def fine_tune(
                 "Fine-tuning", epoch * len(order) + int(positions[0]), recipe.epochs * len(order)
             )
             rows, view = order[positions], 0 if recipe.is_paper else int(rng.integers(len(VIEWS)))
-            said = last(encoder(torch.from_numpy(pixels), [view]))
-            if recipe.is_paper:
-                loss = functional.cross_entropy(said, targets[rows])
-            else:
-                loss = (weight[rows] * (said[:, 0] - targets[rows]) ** 2).mean()
-            optimiser.zero_grad()
-            scaler.scale(loss).backward()
+            batching.accumulate(optimiser, len(rows), partial(losses, pixels, rows, view))
             scaler.step(optimiser)
             scaler.update()
         history.append({"score": validate(), "seconds": time.perf_counter() - began})

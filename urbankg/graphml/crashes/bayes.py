@@ -8,6 +8,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import gammaln
 from scipy.stats import nbinom
 
+from urbankg.graphml.boosting import grow_trees
+
 FOLDS, TREES = 4, 150
 SHARE_PRIOR = 50.0
 """How many crashes' worth of weight a road class gives the whole city's mix of severities."""
@@ -41,7 +43,7 @@ def predict(
     for held in folds == np.unique(folds)[:, None]:
         if observed[~held].any():
             data = xgboost.DMatrix(features[~held], observed[~held], base_margin=margin[~held])
-            trees = xgboost.train(_BOOSTING, data, TREES)
+            trees = grow_trees(_BOOSTING, data, TREES)
             predicted[held] = trees.inplace_predict(features[held], base_margin=margin[held])
     return predicted * observed.sum() / predicted.sum()
 

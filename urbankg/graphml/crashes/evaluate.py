@@ -99,7 +99,9 @@ def evaluate_crashes(
             f"{OURS} without weather, issued once", ours(risk, history, none), RATE, threshold
         ),
     ]
-    for name, chances in baselines(Graph(snapshot), regions, prior.network_shares, history, seed):
+    for name, chances in baselines(
+        Graph.of(snapshot), regions, prior.network_shares, history, seed
+    ):
         comparison.append(test.row(name, chances, RATE, test.threshold(chances)))
 
     ablation: list[CrashRow] = []

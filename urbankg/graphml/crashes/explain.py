@@ -24,7 +24,7 @@ from urbankg.graphml.reasons import (
 )
 from urbankg.graphml.sentences import sentence
 from urbankg.graphml.sfe import PathFeatures
-from urbankg.graphml.topics import kind_topic, leading_topics
+from urbankg.graphml.topics import Topics, kind_topic
 
 Told = tuple[str, float, str, str, str]
 """A topic, its contribution, a sentence, a relation path, and Cypher up to its RETURN."""
@@ -89,7 +89,7 @@ def _by_graph(
     """The first column is the region's area, and the last the network's output."""
     row, features = root.region[0], model.vocabulary
     topics = ["size", *(kind_topic(graph.schema, f) for f in features[1:]), "the graph network"]
-    (leading,) = leading_topics(topics, model.contributions[region : region + 1], GRAPH_REASONS + 1)
+    (leading,) = Topics(topics).leading(model.contributions[region : region + 1], GRAPH_REASONS + 1)
     longitude, latitude = graph.nodes[["longitude", "latitude"]].iloc[row].tolist()
     scope = Scope(longitude, latitude, [graph.uid[row]], "")
     reasons = []

@@ -11,13 +11,15 @@ import numpy as np
 import torch
 import xgboost
 
+from urbankg.device import best_device
+from urbankg.graphml.boosting import grow_trees
 from urbankg.graphml.crashes.bayes import block_folds
 from urbankg.graphml.graph import Graph
 from urbankg.graphml.network import BRANCHES, UKGNN, Batch, Shape
 from urbankg.graphml.scale import Scale
 from urbankg.graphml.sfe import PathFeatures
 from urbankg.graphml.subgraphs import Alphabet, Extractor
-from urbankg.graphml.training import Recipe, best_device, fit_network, run_network
+from urbankg.graphml.training import Recipe, fit_network, run_networks, weigh_networks
 from urbankg.graphml.vocabulary import Feature, Route, Step, Tail, path_vocabulary
 from urbankg.progress import Progress
 
@@ -128,10 +130,12 @@ class Regions:
         for number, held in enumerate(held_out):
             progress("Training networks", number, len(held_out))
             fitted = self._network(counts, margin, ~held, seed + number, branches)
-            tested = self.batch.take(torch.from_numpy(held))
-            network[held] = run_network(fitted, tested)
             if branches == BRANCHES:
-                node_weights[held] = fitted.weights(tested)[1].cpu().numpy()
+                network[held], _, node_weights[held] = weigh_networks(
+                    [fitted], self.batch.where(held)
+                )
+            else:
+                network[held] = run_networks([fitted], self.batch.where(held))
         progress("Training networks", len(held_out), len(held_out))
 
         read = np.arange(len(self.vocabulary)) < (np.inf if "sfe" in branches else len(MANUAL))
@@ -141,7 +145,7 @@ class Regions:
             data = xgboost.DMatrix(table[~held], counts[~held], base_margin=margin[~held])
             # A leaf must hold a few regions' worth of crashes, however long the history.
             brakes = {"min_child_weight": 3 * counts.mean() + 5, "lambda": 3 * counts.mean() + 5}
-            trees = xgboost.train(_BOOSTING | brakes | {"seed": seed}, data, TREES)
+            trees = grow_trees(_BOOSTING | brakes | {"seed": seed}, data, TREES)
             terms = trees.predict(
                 xgboost.DMatrix(table[held], base_margin=margin[held]), pred_contribs=True
             )
@@ -162,7 +166,7 @@ class Regions:
     ) -> UKGNN:
         recipe = Recipe(6, 64, dropout=0.2, learning_rate=3e-3, min_steps=120, branches=branches)
         return fit_network(
-            self.batch.take(torch.from_numpy(rows)),
+            self.batch.where(rows),
             (np.log(counts + 0.5 + 0.05 * np.exp(margin)) - margin)[rows],
             np.ones(rows.sum()),
             shape=self.shape,

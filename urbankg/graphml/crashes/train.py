@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
+from urbankg.device import best_device
 from urbankg.graphml.crashes.forecast import lacking, require_history
 from urbankg.graphml.crashes.model import CrashModel
 from urbankg.graphml.crashes.regions import Prior, Regions
@@ -18,7 +19,6 @@ from urbankg.graphml.crashes.where import LONG_DAYS, fit_where
 from urbankg.graphml.cypher import relation_path
 from urbankg.graphml.reasons import largest_first
 from urbankg.graphml.snapshot import Snapshot
-from urbankg.graphml.training import best_device
 from urbankg.progress import Progress
 
 VALIDATION_DAYS, HEAVY_NODES = 56, 5

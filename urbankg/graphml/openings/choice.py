@@ -11,6 +11,7 @@ import pandas as pd
 import xgboost
 from scipy.special import softmax
 
+from urbankg.graphml.boosting import grow_trees
 from urbankg.graphml.openings.features import Features
 from urbankg.graphml.openings.places import Places
 from urbankg.graphml.openings.spots import Spots
@@ -110,4 +111,4 @@ def _boost(table: np.ndarray, log_chance: np.ndarray, seed: int) -> xgboost.Boos
         return (share - chosen).ravel(), (share * (1 - share)).ravel()
 
     data = xgboost.QuantileDMatrix(table, max_bin=int(BOOSTING["max_bin"]))
-    return xgboost.train(BOOSTING | {"seed": seed}, data, TREES, obj=objective)
+    return grow_trees(BOOSTING | {"seed": seed}, data, TREES, obj=objective)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import xgboost
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from urbankg.graphml.graph import Roots
@@ -36,13 +37,13 @@ class OpeningsJudge:
         gains = model.booster.get_score(importance_type="total_gain")
         self._importance = np.array([gains.get(f"f{n}", 0) for n in range(len(of_site))]) ** 0.25
 
-    def logs(self, roots: Roots, traits: pd.DataFrame | None = None) -> np.ndarray:
+    def logs(self, roots: Roots, size: ArrayLike | None = None) -> np.ndarray:
         """The log of how many times as likely an opening is there as on the average spot."""
         brands, brand = np.unique(roots.brand, return_inverse=True)
         averages = np.array([self._average(int(row)) for row in brands])
         return self._model.utilities(self._features, roots) - averages[brand]
 
-    def verdicts(self, roots: Roots, traits: pd.DataFrame | None, reasons: int) -> Verdicts:
+    def verdicts(self, roots: Roots, size: ArrayLike | None, reasons: int) -> Verdicts:
         """By TreeSHAP, for roots of one brand.
 
         The baseline holds what no topic does: the trees' mean, and the size of brand and category.
@@ -59,6 +60,9 @@ class OpeningsJudge:
             narrator.terms(table, parts, reasons),
             self._scale(table) * self._importance,
         )
+
+    def explained(self, root: Roots, size: ArrayLike, reasons: int) -> tuple[Verdicts, None]:
+        return self.verdicts(root, size, reasons), None
 
     def surroundings(self, roots: Roots) -> np.ndarray:
         return self._scale(self._features(roots)) * self._importance

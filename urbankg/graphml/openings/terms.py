@@ -10,7 +10,7 @@ from urbankg.graphml.openings.columns import COLUMNS, SCOPES, Column
 from urbankg.graphml.openings.features import FAR, Features
 from urbankg.graphml.reasons import Term
 from urbankg.graphml.sentences import sentence
-from urbankg.graphml.topics import kind_topic, leading_topics
+from urbankg.graphml.topics import Topics, kind_topic
 from urbankg.graphml.vocabulary import Feature, Route, Tail
 
 _TOPICS = {
@@ -43,7 +43,7 @@ class Narrator:
                 Term(topic, total, *self._words(site, values[site], lead))
                 for topic, total, lead in topics
             ]
-            for site, topics in enumerate(leading_topics(self.topics, contributions, count))
+            for site, topics in enumerate(Topics(self.topics).leading(contributions, count))
         ]
 
     def _topic(self, column: Column | Feature) -> str | None:

@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
 import xgboost
 
+from urbankg.device import best_device
+from urbankg.graphml.boosting import grow_trees
 from urbankg.graphml.network import UKGNN
 from urbankg.graphml.scale import Scale
 from urbankg.graphml.sites.features import Inputs, Vocabulary
 from urbankg.graphml.sites.lessons import Lessons
 from urbankg.graphml.sites.presets import Preset
-from urbankg.graphml.training import best_device, fit_network, run_network
+from urbankg.graphml.training import fit_network, run_networks, weigh_networks
 from urbankg.graphml.vocabulary import Feature
 from urbankg.progress import Progress
 
@@ -45,9 +46,11 @@ class Effect:
     blind: np.ndarray
     """The ridge again without the neighbours' visits, for use in a city that lacks them."""
 
+    def network(self, scaled: Inputs) -> np.ndarray:
+        return run_networks(self.networks, scaled.batch(best_device()))
+
     def parts(self, scaled: Inputs) -> Parts:
-        batch = scaled.batch(best_device())
-        network = np.mean([run_network(net, batch) for net in self.networks], axis=0)
+        network = self.network(scaled)
         boosted = self.booster.inplace_predict(np.column_stack([scaled.table, network]))
         return Parts(network, boosted, scaled.table @ self.linear)
 
@@ -58,12 +61,9 @@ class Effect:
         terms[:, :-2] += linear_share * scaled.table * self.linear
         return terms
 
-    def network_weights(self, scaled: Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """The networks' mean weights on paths and on nodes. See `UKGNN.weights`."""
-        batch = scaled.batch(best_device())
-        weights = [[part.cpu().numpy() for part in net.weights(batch)] for net in self.networks]
-        paths, nodes = (np.mean(parts, axis=0) for parts in zip(*weights, strict=True))
-        return paths, nodes
+    def network_weights(self, scaled: Inputs) -> list[np.ndarray]:
+        """The networks' mean output, and their weights on paths and nodes. See `UKGNN.weights`."""
+        return weigh_networks(self.networks, scaled.batch(best_device()))
 
 
 def ridge(table: np.ndarray, target: np.ndarray, weight: np.ndarray, penalty: float) -> np.ndarray:
@@ -100,7 +100,7 @@ def fit_effect(
     )
 
     table = np.column_stack([scaled.table, network])
-    settings = {**preset.boosting, "seed": seed, "device": best_device().type}
+    settings = {**preset.boosting, "seed": seed}
     for brake in ("min_child_weight", "lambda"):  # In a small town they would stop every split.
         full = float(preset.boosting.get(brake, 1))
         settings[brake] = full if start else min(full, len(folds) / 20)
@@ -109,9 +109,7 @@ def fit_effect(
     def boost(part: np.ndarray) -> xgboost.Booster:
         data = xgboost.QuantileDMatrix(table[part], target[part], weight=weight[part], max_bin=64)
         trees = preset.trees // 4 if start else preset.trees
-        booster = xgboost.train(settings, data, trees, xgb_model=start.booster if start else None)
-        booster.set_param({"device": "cpu"})  # Predictions are few, and start from host arrays.
-        return booster
+        return grow_trees(settings, data, trees, xgb_model=start.booster if start else None)
 
     unseen = Parts(network, np.zeros(len(folds)), np.zeros(len(folds)))
     for fold in np.unique(folds):
@@ -135,17 +133,16 @@ def _fit_networks(
     seed: int,
     progress: Progress,
 ) -> tuple[list[UKGNN], np.ndarray]:
-    device = best_device()
-    batch, networks, out_of_fold = scaled.batch(device), [], np.zeros(len(target), np.float32)
+    batch, networks = scaled.batch(best_device()), []
+    out_of_fold = np.zeros(len(target), np.float32)
     for fold in np.unique(lessons.folds).tolist():
 
         def report(share: float, fold: int = fold) -> None:
             progress("Training networks", round(100 * (fold + share)), 100 * preset.folds)
 
         held = lessons.folds == fold
-        mask = torch.from_numpy(held).to(device)
         network = fit_network(
-            batch.take(~mask),
+            batch.where(~held),
             target[~held],
             lessons.weight[~held],
             shape=vocabulary.shape,
@@ -154,7 +151,7 @@ def _fit_networks(
             seed=seed + fold,
             report=report,
         )
-        out_of_fold[held] = run_network(network, batch.take(mask))
+        out_of_fold[held] = run_networks([network], batch.where(held))
         networks.append(network)
     return networks, out_of_fold
 

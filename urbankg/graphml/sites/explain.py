@@ -11,7 +11,7 @@ from urbankg.graphml.reasons import Term
 from urbankg.graphml.sentences import sentence
 from urbankg.graphml.sites.manual import PRICE_METRES
 from urbankg.graphml.sites.view import View
-from urbankg.graphml.topics import kind_topic, leading_topics
+from urbankg.graphml.topics import Topics, kind_topic
 from urbankg.graphml.vocabulary import Feature, Route, Step, Tail
 
 Column = Feature | str
@@ -44,7 +44,7 @@ class Explainer:
         self._view, self._columns = view, columns
         self._function_of = view.graph.target("HAS_REGION_TYPE")
         self._parent = view.graph.target("SUBCATEGORY_OF")
-        self._topics = list(map(self._topic, columns))
+        self._topics = Topics(list(map(self._topic, columns)))
 
     def terms(
         self, regions: np.ndarray, values: np.ndarray, contributions: np.ndarray, count: int
@@ -53,7 +53,7 @@ class Explainer:
 
         `contributions` are to all the columns, or to the first ones.
         """
-        leading, terms = leading_topics(self._topics, contributions, count), []
+        leading, terms = self._topics.leading(contributions, count), []
         for function, row, topics in zip(self._function_of[regions], values, leading, strict=True):
             terms.append(
                 [

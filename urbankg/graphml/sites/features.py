@@ -126,6 +126,8 @@ class Featuriser:
         self._extract = extractor or Extractor(view.graph, vocabulary.alphabet)
 
     def __call__(self, roots: Roots) -> Inputs:
+        if len(roots) <= CHUNK:
+            return self._chunk(roots)
         return Inputs.join([self._chunk(roots[i : i + CHUNK]) for i in range(0, len(roots), CHUNK)])
 
     def _chunk(self, roots: Roots) -> Inputs:

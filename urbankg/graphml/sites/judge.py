@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from urbankg.graphml.graph import Roots
 from urbankg.graphml.reasons import Term
@@ -14,6 +14,7 @@ from urbankg.graphml.sites.features import Featuriser, Inputs
 from urbankg.graphml.sites.lessons import MIN_STORES
 from urbankg.graphml.sites.level import Stores
 from urbankg.graphml.sites.model import SiteModel
+from urbankg.graphml.sites.threads import threads_for
 from urbankg.graphml.sites.view import View
 
 NETWORK_REASONS, NETWORK_NODES = 3, 5
@@ -32,12 +33,25 @@ class Verdicts(NamedTuple):
     """See `Similar`."""
 
 
+class Inside(NamedTuple):
+    """Of the network, for one site."""
+
+    terms: list[Term]
+    """The topics that moved it most."""
+    nodes: list[tuple[int, float]]
+    """Its heaviest, with their weights."""
+
+
 class Judge(Protocol):
-    """What a predictor needs of either kind of model. `traits` may have a `size` column."""
+    """What a predictor needs of either kind of model. A `size` may be NaN."""
 
-    def logs(self, roots: Roots, traits: pd.DataFrame) -> np.ndarray: ...
+    def logs(self, roots: Roots, size: ArrayLike) -> np.ndarray: ...
 
-    def verdicts(self, roots: Roots, traits: pd.DataFrame, reasons: int) -> Verdicts: ...
+    def verdicts(self, roots: Roots, size: ArrayLike, reasons: int) -> Verdicts: ...
+
+    def explained(
+        self, root: Roots, size: ArrayLike, reasons: int
+    ) -> tuple[Verdicts, Inside | None]: ...
 
     def surroundings(self, roots: Roots) -> np.ndarray: ...
 
@@ -66,32 +80,50 @@ class SiteJudge:
         self._features = Featuriser(view, model.vocabulary)
         self._importance = np.sqrt(np.abs(model.level.slope * model.effect.linear + model.own))
 
-    def logs(self, roots: Roots, traits: pd.DataFrame) -> np.ndarray:
-        stores = Stores.new(self._view, roots.brand, traits)
-        return self._model.predict(self._features(roots), stores)
+    def logs(self, roots: Roots, size: ArrayLike = np.nan) -> np.ndarray:
+        return self._model.predict(self._features(roots), Stores.new(self._view, roots.brand, size))
 
-    def verdicts(self, roots: Roots, traits: pd.DataFrame, reasons: int) -> Verdicts:
-        inputs, stores = self._features(roots), Stores.new(self._view, roots.brand, traits)
-        parts, table = self._model.terms(inputs, stores), inputs.table
-        return Verdicts(
-            parts.total,
-            self._model.range(parts.total, stores),
-            parts.baseline,
-            parts.network,
-            self._explainer.terms(roots.region, table, parts.columns, reasons),
-            self._model.scale(table) * self._importance,
-        )
+    def verdicts(self, roots: Roots, size: ArrayLike, reasons: int) -> Verdicts:
+        inputs = self._features(roots)
+        scaled = inputs.scaled(self._model.scale)
+        with threads_for(len(roots)):
+            network = self._model.effect.network(scaled)
+            return self._verdicts(roots, size, reasons, inputs, scaled, network)
+
+    def explained(self, root: Roots, size: ArrayLike, reasons: int) -> tuple[Verdicts, Inside]:
+        inputs = self._features(root)
+        scaled = inputs.scaled(self._model.scale)
+        with threads_for(len(root)):
+            network, paths, (weights,) = self._model.effect.network_weights(scaled)
+            verdict = self._verdicts(root, size, reasons, inputs, scaled, network)
+        (terms,) = self._explainer.terms(root.region, inputs.table, paths, NETWORK_REASONS)
+        slots = [slot for slot in np.argsort(-weights, kind="stable") if inputs.nodes[0, slot] >= 0]
+        nodes = [(inputs.nodes[0, slot], float(weights[slot])) for slot in slots[:NETWORK_NODES]]
+        return verdict, Inside(terms, nodes)
 
     def surroundings(self, roots: Roots) -> np.ndarray:
         return self._model.scale(self._features(roots).table) * self._importance
 
-    def inside_network(self, root: Roots) -> tuple[list[Term], list[tuple[int, float]]]:
-        """The topics that moved the network most, and its heaviest nodes with their weights."""
-        inputs: Inputs = self._features(root)
-        paths, (weights,) = self._model.effect.network_weights(inputs.scaled(self._model.scale))
-        (terms,) = self._explainer.terms(root.region, inputs.table, paths, NETWORK_REASONS)
-        slots = [slot for slot in np.argsort(-weights, kind="stable") if inputs.nodes[0, slot] >= 0]
-        return terms, [(inputs.nodes[0, s], float(weights[s])) for s in slots[:NETWORK_NODES]]
+    def _verdicts(
+        self,
+        roots: Roots,
+        size: ArrayLike,
+        reasons: int,
+        inputs: Inputs,
+        scaled: Inputs,
+        network: np.ndarray,
+    ) -> Verdicts:
+        stores = Stores.new(self._view, roots.brand, size)
+        parts = self._model.terms(scaled, stores, network)
+        logs = parts.total
+        return Verdicts(
+            logs,
+            self._model.range(logs, stores),
+            parts.baseline,
+            parts.network,
+            self._explainer.terms(roots.region, inputs.table, parts.columns, reasons),
+            scaled.table * self._importance,
+        )
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from urbankg.graphml.sites.usual import BRAND_PRIOR
 from urbankg.graphml.sites.view import View
@@ -24,11 +25,16 @@ class Stores:
 
     @classmethod
     def of(cls, view: View, rows: np.ndarray) -> "Stores":
-        return cls.new(view, view.brand_of[rows], view.graph.nodes.iloc[rows])
+        return cls.new(
+            view, view.brand_of[rows], *view.graph.nodes[list(TRAITS)].to_numpy()[rows].T
+        )
 
     @classmethod
-    def new(cls, view: View, brand: np.ndarray, known: pd.DataFrame) -> "Stores":
-        traits = known.reindex(columns=TRAITS).to_numpy(float)
+    def new(
+        cls, view: View, brand: np.ndarray, size: ArrayLike = np.nan, age: ArrayLike = np.nan
+    ) -> "Stores":
+        traits = np.empty((len(brand), len(TRAITS)))
+        traits[:, 0], traits[:, 1] = size, age
         return cls(np.where(brand >= 0, view.graph.uid[brand], ""), np.log1p(traits))
 
     def __getitem__(self, rows: np.ndarray) -> "Stores":

@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
-from urbankg.graphml.graph import Roots, lookup
+from urbankg.graphml.graph import Roots, entries, lookup
 from urbankg.graphml.sites.view import View
 
 MANUAL = ("transit", "price", "category_popularity", "competition", "area_popularity")
@@ -28,14 +29,23 @@ class ManualFeatures:
             @ self._places
             @ sparse.diags_array(known.astype(float))
         )
-        self._counts = (peers @ graph.matrix("IN_CATEGORY")).tocsr()
-        visits = sparse.diags_array(np.nan_to_num(graph.value))
-        self._visits = (peers @ visits @ graph.matrix("IN_CATEGORY")).tocsr()
+        kinds = graph.members("Category")
+        members = graph.matrix("IN_CATEGORY")[:, kinds]
+        used = np.unique(self.function_of[self.function_of >= 0])
+        self._function_row = np.searchsorted(used, self.function_of)
+        peers = peers.tocsr()[np.append(used, 0)]
+        self._counts = (peers @ members).toarray()
+        self._visits = (peers @ sparse.diags_array(np.nan_to_num(graph.value)) @ members).toarray()
+        prices = graph.members("PriceObservation")
+        self._prices, self._price_tree = (
+            np.append(graph.value[prices], np.nan),
+            KDTree(graph.xyz[prices]),
+        )
 
     def __call__(self, roots: Roots) -> tuple[np.ndarray, np.ndarray]:
         """(roots, 5) in the order of MANUAL, and (roots, functions)."""
         graph, count = self._view.graph, len(roots)
-        root, place = self._places[roots.region].nonzero()
+        root, place = entries(self._places, roots.region)
         seen = ~lookup(roots.hidden, root, place)
         root, place = root[seen], place[seen]
         rivals = lookup(graph.matrix("IN_CATEGORY"), place, roots.category[root])
@@ -50,26 +60,27 @@ class ManualFeatures:
         return np.column_stack(numbers).astype(np.float32), function.astype(np.float32)
 
     def _price(self, roots: Roots) -> np.ndarray:
-        graph = self._view.graph
-        prices = np.append(graph.value[graph.members("PriceObservation")], np.nan)
-        _, nearest = graph.tree("PriceObservation").query(
+        prices = self._prices
+        _, nearest = self._price_tree.query(
             roots.xyz, NEAREST_PRICES, distance_upper_bound=PRICE_METRES
         )
         return _mean(np.nansum(prices[nearest], axis=1), (nearest < len(prices) - 1).sum(axis=1))
 
     def _category_popularity(self, roots: Roots) -> np.ndarray:
         graph, function = self._view.graph, self.function_of[roots.region]
-        root, place = roots.hidden.nonzero()
+        root, place = entries(roots.hidden, np.arange(len(roots)))
         counted = self._known[place] & (
             self.function_of[self._view.region_of[place]] == function[root]
         )
         counted &= lookup(graph.matrix("IN_CATEGORY"), place, roots.category[root])
         root, place = root[counted], place[counted]
-        visits = self._visits[function, roots.category] - np.bincount(
-            root, graph.value[place], len(roots)
+        cell = (
+            self._function_row[roots.region],
+            np.where(roots.category >= 0, graph.position[roots.category], 0),
         )
-        stores = self._counts[function, roots.category] - np.bincount(root, minlength=len(roots))
-        return _mean(visits, stores * (function >= 0))
+        visits = self._visits[cell] - np.bincount(root, graph.value[place], len(roots))
+        stores = self._counts[cell] - np.bincount(root, minlength=len(roots))
+        return _mean(visits, stores * (function >= 0) * (roots.category >= 0))
 
 
 def _mean(total: np.ndarray, count: np.ndarray) -> np.ndarray:

@@ -9,13 +9,13 @@ import xgboost
 from safetensors import numpy as arrays
 from safetensors.torch import load_file, save_file
 
+from urbankg.device import best_device
 from urbankg.graphml.network import UKGNN
 from urbankg.graphml.scale import Scale
 from urbankg.graphml.sites.effect import Effect
 from urbankg.graphml.sites.features import Inputs, Vocabulary
 from urbankg.graphml.sites.level import Level, Stores
 from urbankg.graphml.sites.ranges import Range
-from urbankg.graphml.training import best_device
 from urbankg.workspace import read_json, write_json
 
 
@@ -49,9 +49,8 @@ class SiteModel:
         effect = self.effect.parts(scaled).blend(self.linear_share)
         return self.level(stores, effect) + scaled.table @ self.own
 
-    def terms(self, inputs: Inputs, stores: Stores) -> Terms:
-        scaled = inputs.scaled(self.scale)
-        network = self.effect.parts(scaled).network
+    def terms(self, scaled: Inputs, stores: Stores, network: np.ndarray) -> Terms:
+        """`network` is the networks' output for the `scaled` inputs."""
         terms = self.level.slope * self.effect.contributions(scaled, network, self.linear_share)
         columns = terms[:, :-2] + scaled.table * self.own
         return Terms(self.level(stores) + terms[:, -1], columns, terms[:, -2])

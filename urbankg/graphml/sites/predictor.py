@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from urbankg.graphml.sites.explain import scope_of
 from urbankg.graphml.sites.features import CHUNK
 from urbankg.graphml.sites.hours import MIN_VISITS, Hours
 from urbankg.graphml.sites.judge import Judge, SiteJudge, following
+from urbankg.graphml.sites.points import Points
 from urbankg.graphml.sites.results import Explanation, NetworkTerm
 from urbankg.graphml.sites.similar import Comparables
 from urbankg.graphml.sites.trained import Trained, region_map
@@ -36,8 +37,25 @@ class Store(NamedTuple):
     size: float | None = None
 
 
+class Scored(NamedTuple):
+    """A row of a ranking."""
+
+    region_id: str | None = None
+    score: float | None = None
+    low: float | None = None
+    high: float | None = None
+    rank: int | None = None
+    reasons: str | None = None
+    comparable: str | None = None
+    unusual: bool | None = None
+    problem: str | None = None
+
+
+_TYPES = "str float64 float64 float64 Int64 str str boolean str"
+
+
 class Predictor:
-    """`points` have `longitude` and `latitude`, and may have a `size`."""
+    """A table of points has `longitude` and `latitude`, and may have a `size`."""
 
     def __init__(self, trained: Trained, snapshot: Snapshot) -> None:
         self.card = card = trained.card
@@ -74,55 +92,58 @@ class Predictor:
         """The `score` alone, for the points that are in the city."""
         scores = [
             pd.Series(
-                self._amounts(self._judge.logs(roots, part)) * self._share(roots, hour), part.index
+                self._amounts(self._judge.logs(roots, size)) * self._share(roots, hour),
+                points.index[rows],
             )
-            for part, roots in self._chunks(points, store, "Scoring sites", progress)
+            for rows, roots, size in self._chunks(
+                Points.of(points), store, "Scoring sites", progress
+            )
         ]
         return pd.concat(scores)
 
     def score(
         self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
     ) -> pd.DataFrame:
-        """All that a ranking says of each point, or else a `problem`."""
-        chunks = self._chunks(points, store, "Explaining sites", progress)
-        scores = pd.concat([self._describe(part, roots, hour) for part, roots in chunks])
-        scores.insert(
-            4, "rank", scores["score"].rank(ascending=False, method="min").astype("Int64")
-        )
-        scores = scores.reindex(points.index)
-        problem = np.where(
-            points[["longitude", "latitude"]].isna().any(axis=1),
-            "no coordinates",
-            "outside the city",
-        )
-        scores["problem"] = pd.Series(problem, points.index).where(scores["score"].isna())
-        when = "" if hour is None else f" from {hour}:00 to {hour + 1}:00"
-        scores.attrs = {
-            "meaning": self.card.meaning + when,
-            "holdout_brand": self.card.holdout_brand,
-        }
+        """`scored`, as a table."""
+        scores = pd.DataFrame(self.scored(Points.of(points), store, hour, progress), points.index)
+        scores = scores.astype(dict(zip(Scored._fields, _TYPES.split(), strict=True)))
+        scores.attrs = self.about(hour)
         return scores
 
+    def scored(
+        self, points: Points, store: Store, hour: int | None, progress: Progress
+    ) -> list[Scored]:
+        """All that a ranking says of each point, or else a `problem`."""
+        found: dict[int, Scored] = {}
+        for rows, roots, size in self._chunks(points, store, "Explaining sites", progress):
+            found.update(zip(rows.tolist(), self._describe(roots, size, hour), strict=True))
+        costs = -np.array([site.score for site in found.values()], float)
+        for row, ahead in zip(list(found), np.searchsorted(np.sort(costs), costs), strict=True):
+            found[row] = found[row]._replace(rank=int(ahead) + 1)
+        return [
+            found.get(row) or Scored(problem="no coordinates" if blank else "outside the city")
+            for row, blank in enumerate(points.blank)
+        ]
+
+    def about(self, hour: int | None) -> dict[str, Any]:
+        when = "" if hour is None else f" from {hour}:00 to {hour + 1}:00"
+        return {"meaning": self.card.meaning + when, "holdout_brand": self.card.holdout_brand}
+
     def explain(
-        self, point: pd.DataFrame, store: Store, reasons: int, find: FindPaths, simulated: bool
+        self, point: Points, store: Store, reasons: int, find: FindPaths, simulated: bool
     ) -> Explanation:
-        site, graph = self._inside(point, store), self._view.graph
-        longitude, latitude = site[["longitude", "latitude"]].iloc[0].tolist()
-        root = self._view.sites(site, self._seen(store.brand))
-        scope, verdict = (
-            scope_of(self._view, root, longitude, latitude),
-            self._judge.verdicts(root, site, reasons),
+        ((_, root, size),), graph = self._chunks(point, store), self._view.graph
+        longitude, latitude = point.longitude.item(), point.latitude.item()
+        scope = scope_of(self._view, root, longitude, latitude)
+        verdict, inside = self._judge.explained(root, size, reasons)
+        listed = [reason_for(graph, term, scope, find) for term in verdict.terms[0]]
+        network = inside and NetworkTerm(
+            float(verdict.network[0]),
+            [reason_for(graph, term, scope, find) for term in inside.terms],
+            [WeightedNode(path_node(graph, row), weight) for row, weight in inside.nodes],
         )
-        listed, network = [reason_for(graph, term, scope, find) for term in verdict.terms[0]], None
-        if isinstance(self._judge, SiteJudge):
-            terms, nodes = self._judge.inside_network(root)
-            network = NetworkTerm(
-                float(verdict.network[0]),
-                [reason_for(graph, term, scope, find) for term in terms],
-                [WeightedNode(path_node(graph, row), weight) for row, weight in nodes],
-            )
         score, (low, high) = float(self._amounts(verdict.logs)[0]), self._amounts(verdict.bounds)[0]
-        (comparable,), (unusual,) = self._compare(verdict.surroundings, site)
+        (comparable,), (unusual,) = self._compare(verdict.surroundings, size)
         told = verdict.baseline[0] + verdict.network[0] + sum(r.contribution for r in listed)
         return Explanation(
             category=self.card.category,
@@ -133,10 +154,10 @@ class Predictor:
             simulated=simulated,
             longitude=longitude,
             latitude=latitude,
-            region_id=site["region_id"].iloc[0],
+            region_id=graph.names[root.region[0]],
             score=score,
-            low=None if np.isnan(low) else float(low),
-            high=None if np.isnan(high) else float(high),
+            low=_known(low),
+            high=_known(high),
             hours=(score * self._hours(root)[0]).tolist() if self._hours else None,
             comparable=comparable,
             unusual=bool(unusual),
@@ -147,14 +168,14 @@ class Predictor:
             other=float(verdict.logs[0] - told),
         )
 
-    def what_if(self, point: pd.DataFrame, store: Store, minutes: float) -> Opening:
-        site, (view, what_if) = self._inside(point, store), self._market
-        logs = self._judge.logs(self._view.sites(site, self._seen(store.brand)), site)
-        expected = None if self.card.target == "openings" else float(self._amounts(logs)[0])
-        longitude, latitude = site[["longitude", "latitude"]].iloc[0].tolist()
-        return what_if.at(
-            view.sites(site, store.brand), longitude, latitude, minutes=minutes, expected=expected
-        )
+    def what_if(self, point: Points, store: Store, minutes: float) -> Opening:
+        ((_, root, size),), (view, what_if) = self._chunks(point, store), self._market
+        is_amount = self.card.target != "openings"
+        expected = float(self._amounts(self._judge.logs(root, size))[0]) if is_amount else None
+        region = np.array([view.graph.row[self._view.graph.uid[root.region[0]]]])
+        site = view.at(point.longitude, point.latitude, region, store.brand)
+        longitude, latitude = point.longitude.item(), point.latitude.item()
+        return what_if.at(site, longitude, latitude, minutes=minutes, expected=expected)
 
     def stores(self, brand: str | None) -> pd.DataFrame:
         if self._stores.empty:
@@ -172,17 +193,30 @@ class Predictor:
         return self._stores[known == name].reset_index(drop=True)
 
     def _chunks(
-        self, points: pd.DataFrame, store: Store, stage: str, progress: Progress
-    ) -> Iterator[tuple[pd.DataFrame, Roots]]:
-        inside = self._inside(points, store)
+        self, points: Points, store: Store, stage: str = "", progress: Progress = silent
+    ) -> Iterator[tuple[np.ndarray, Roots, np.ndarray]]:
+        """The points that are in the city: their positions, their roots and their sizes."""
+        if store.size is not None:
+            if "size" not in self.card.elasticities:
+                raise InputError("This model does not allow for size, as its stores have none.")
+            if not 0 < store.size < np.inf:
+                raise InputError(f"A size of {store.size:g} is impossible. Give one above 0.")
+            points = points._replace(size=np.where(np.isnan(points.size), store.size, points.size))
+        found, regions = points.locate(self.map), self._view.graph.members("Region")
+        inside = np.flatnonzero(found >= 0)
         for start in range(0, len(inside), CHUNK):
-            part = inside.iloc[start : start + CHUNK]
-            yield part, self._view.sites(part, self._seen(store.brand))
+            rows = inside[start : start + CHUNK]
+            longitude, latitude, size = points.take(rows)
+            yield (
+                rows,
+                self._view.at(longitude, latitude, regions[found[rows]], self._seen(store.brand)),
+                size,
+            )
             if len(inside) > CHUNK:
-                progress(stage, start + len(part), len(inside))
+                progress(stage, start + len(rows), len(inside))
 
-    def _describe(self, sites: pd.DataFrame, roots: Roots, hour: int | None) -> pd.DataFrame:
-        verdicts = self._judge.verdicts(roots, sites, REASONS)
+    def _describe(self, roots: Roots, size: np.ndarray, hour: int | None) -> list[Scored]:
+        verdicts = self._judge.verdicts(roots, size, REASONS)
         score, bounds = self._amounts(verdicts.logs), self._amounts(verdicts.bounds)
         reasons = [
             [f"{term.sentence} (x{np.exp(term.contribution):.2f})" for term in terms]
@@ -196,17 +230,19 @@ class Predictor:
                 texts.append(
                     f"{share:.1%} of the day's visits come from {hour}:00 to {hour + 1}:00"
                 )
-        comparable, unusual = self._compare(verdicts.surroundings, sites)
-        columns = {
-            "region_id": sites["region_id"],
-            "score": score,
-            "low": bounds[:, 0],
-            "high": bounds[:, 1],
-            "reasons": ["; ".join(texts) for texts in reasons],
-            "comparable": ["; ".join(map(str, stores)) for stores in comparable],
-            "unusual": pd.array(unusual, "boolean"),
-        }
-        return pd.DataFrame(columns, sites.index)
+        comparable, unusual = self._compare(verdicts.surroundings, size)
+        return [
+            Scored(
+                self._view.graph.names[region],
+                float(score[n]),
+                _known(bounds[n, 0]),
+                _known(bounds[n, 1]),
+                reasons="; ".join(reasons[n]),
+                comparable="; ".join(map(str, comparable[n])),
+                unusual=bool(unusual[n]),
+            )
+            for n, region in enumerate(roots.region)
+        ]
 
     def _amounts(self, logs: np.ndarray) -> np.ndarray:
         return np.exp(logs) if self.card.target == "openings" else np.expm1(logs).clip(min=0)
@@ -215,30 +251,6 @@ class Predictor:
         """A held-out brand is scored as the newcomer that it is to this model."""
         holdout = self._view.holdout
         return None if holdout and brand and holdout.is_called(brand) else brand
-
-    def _inside(self, points: pd.DataFrame, store: Store) -> pd.DataFrame:
-        """The points in the city, with their regions and sizes. There must be one."""
-        if store.size is not None:
-            if "size" not in self.card.elasticities:
-                raise InputError("This model does not allow for size, as its stores have none.")
-            if not 0 < store.size < np.inf:
-                raise InputError(f"A size of {store.size:g} is impossible. Give one above 0.")
-            points = points.assign(size=points.reindex(columns=["size"])["size"].fillna(store.size))
-        found = self.map.locate(points["longitude"], points["latitude"])
-        if points[["longitude", "latitude"]].isna().any(axis=1).all():
-            raise InputError("No site has coordinates. Give each a longitude and a latitude.")
-        if (found < 0).all():
-            first, (west, south, east, north) = (
-                points.sort_values("longitude").iloc[0],
-                self.map.bounds,
-            )
-            raise InputError(
-                f"Longitude {first['longitude']:g}, latitude {first['latitude']:g} is outside the "
-                f"city. Choose a point on its land, between longitudes {west:.3f} and {east:.3f} "
-                f"and latitudes {south:.3f} and {north:.3f}."
-            )
-        uids = self.regions["uid"].to_numpy()
-        return points.assign(region=uids[found], region_id=self.map.ids[found])[found >= 0]
 
     @cached_property
     def _compare(self) -> Comparables:
@@ -272,3 +284,7 @@ class Predictor:
         if card.holdout_brand:
             view = View(self.snapshot, card.category, None, card.target)
         return view, WhatIf(view, self.map)
+
+
+def _known(amount: float) -> float | None:
+    return None if np.isnan(amount) else float(amount)

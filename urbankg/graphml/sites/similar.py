@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from urbankg.graphml.graph import Roots
 from urbankg.graphml.sites.results import Comparable
@@ -19,16 +18,22 @@ class Similar:
     """Compares points in a space where each input counts by its weight in the model."""
 
     def __init__(self, stores: np.ndarray) -> None:
-        self._stores = stores
+        self._stores = stores.astype(float)
+        self._squares = (self._stores**2).sum(axis=1)
         sample = stores[:: len(stores) // _SAMPLE + 1]
-        others = np.sort(_distances(sample, stores), axis=1)[:, 1 : LISTED + 1]
+        others = np.sort(self._distances(sample), axis=1)[:, 1 : LISTED + 1]
         self._limit = SLACK * np.quantile(others.mean(axis=1), USUAL_SHARE) if others.size else 0.0
 
     def __call__(self, sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each site's nearest stores by position, nearest first, and whether it is unusual."""
-        distances = _distances(sites, self._stores)
+        distances = self._distances(sites)
         nearest = np.argsort(distances, axis=1, kind="stable")[:, :LISTED]
         return nearest, np.take_along_axis(distances, nearest, axis=1).mean(axis=1) > self._limit
+
+    def _distances(self, points: np.ndarray) -> np.ndarray:
+        points = points.astype(float)
+        squares = (points**2).sum(axis=1)[:, None] + self._squares - 2 * points @ self._stores.T
+        return np.sqrt(squares.clip(min=0))
 
 
 class Comparables:
@@ -45,18 +50,11 @@ class Comparables:
         self._similar = Similar(surroundings(view.stores(rows))) if len(rows) else None
 
     def __call__(
-        self, surroundings: np.ndarray, sites: pd.DataFrame
+        self, surroundings: np.ndarray, size: np.ndarray
     ) -> tuple[list[list[Comparable]], np.ndarray]:
         """Each site's nearest stores, and whether it or its `size` is unusual."""
         if not self._similar:
             return [[] for _ in surroundings], np.ones(len(surroundings), bool)
         nearest, unusual = self._similar(surroundings)
-        size = sites.reindex(columns=["size"])["size"].to_numpy(float)
         unusual |= (size < self._sizes[0]) | (size > self._sizes[1])
         return [[self._stores[position] for position in row] for row in nearest], unusual
-
-
-def _distances(points: np.ndarray, stores: np.ndarray) -> np.ndarray:
-    points, stores = points.astype(float), stores.astype(float)
-    squares = (points**2).sum(axis=1)[:, None] + (stores**2).sum(axis=1) - 2 * points @ stores.T
-    return np.sqrt(squares.clip(min=0))

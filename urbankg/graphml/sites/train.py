@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from urbankg.device import best_device
 from urbankg.errors import InputError, suggest
 from urbankg.graphml.cypher import relation_path
 from urbankg.graphml.graph import Graph, Roots
@@ -24,7 +25,6 @@ from urbankg.graphml.sites.results import ModelCard
 from urbankg.graphml.sites.trained import Trained, region_map
 from urbankg.graphml.sites.view import View, find_category
 from urbankg.graphml.snapshot import Snapshot
-from urbankg.graphml.training import best_device
 from urbankg.progress import Progress
 
 RULE_METRES = 200
@@ -158,10 +158,12 @@ def weight_tables(view: View, fitted: Fitted) -> dict[str, dict[str, float]]:
     chosen = np.flatnonzero(view.is_example[rows] | ~view.is_example.any())[:500]
     inputs = fitted.lessons.inputs.take(chosen)
     names = [c if isinstance(c, str) else relation_path(c) for c in model.vocabulary.columns]
-    terms = model.terms(inputs, Stores.of(view, rows[chosen]))
+    scaled = inputs.scaled(model.scale)
+    network, _, node_weights = model.effect.network_weights(scaled)
+    terms = model.terms(scaled, Stores.of(view, rows[chosen]), network)
     by_path = pd.DataFrame([*terms.columns.T, terms.network]).groupby([*names, "network"]).sum()
     present = inputs.nodes >= 0
-    gates = pd.Series(model.effect.network_weights(inputs.scaled(model.scale))[1][present])
+    gates = pd.Series(node_weights[present])
     by_kind = gates.groupby(view.graph.kind[inputs.nodes[present]]).mean()
     return {
         "path_weights": largest_first(by_path.abs().mean(axis="columns")),
@@ -175,7 +177,7 @@ def _holdout_scores(view: View, model: SiteModel) -> dict[str, float | int | Non
         return {}
     roots, actual = view.sites(stores), stores[view.column].to_numpy()
     inputs = Featuriser(view, model.vocabulary)(roots)
-    predicted = model.predict(inputs, Stores.new(view, roots.brand, stores))
+    predicted = model.predict(inputs, Stores.new(view, roots.brand, stores["size"], stores["age"]))
     return {
         "holdout_stores": len(stores),
         "holdout_spearman": spearman(predicted, actual),

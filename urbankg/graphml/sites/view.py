@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from urbankg.errors import InputError, suggest
 from urbankg.graphml.graph import Graph, Roots, links, on_sphere
@@ -86,7 +87,7 @@ class View:
             snapshot = snapshot.without(
                 self.holdout.stores.index.union(self.holdout.namesakes.index)
             )
-        self.graph = graph = Graph(snapshot)
+        self.graph = graph = Graph.of(snapshot)
         self.category = find_category(graph.nodes, graph.schema, category)
         self.is_store = graph.matrix("IN_CATEGORY")[:, [self.category]].toarray().ravel() > 0
         self.category_of = np.where(self.is_store, self.category, graph.target("HAS_CATEGORY"))
@@ -96,6 +97,8 @@ class View:
         self.labels = np.log1p(graph.nodes[self.column].where(graph.kind == "Place").to_numpy())
         """The same for what is predicted."""
         self.is_example = self.is_store & ~np.isnan(self.labels)
+        self._brands: dict[str, int] = {}
+        self._footprints = graph.nodes["footprint"].to_numpy()
         self._names = pd.factorize(
             graph.nodes["name"].where(graph.kind == "Place").map(key, na_action="ignore")
         )[0]
@@ -127,14 +130,22 @@ class View:
 
     def sites(self, points: pd.DataFrame, brand: str | None = None) -> Roots:
         """New stores at `longitude` and `latitude`, in the regions whose uids `region` holds."""
-        none = np.full(len(points), -1)
-        return self._roots(
-            on_sphere(points["longitude"], points["latitude"]),
-            np.array([self.graph.row[uid] for uid in points["region"]], int),
-            np.full(len(points), self.category),
-            np.full(len(points), find_node(self.graph.nodes, "Brand", brand)) if brand else none,
-            none,
+        regions = np.array([self.graph.row[uid] for uid in points["region"]], int)
+        return self.at(points["longitude"], points["latitude"], regions, brand)
+
+    def at(
+        self, longitude: ArrayLike, latitude: ArrayLike, regions: np.ndarray, brand: str | None
+    ) -> Roots:
+        """As `sites`, in regions by their rows."""
+        category, chain, name = np.repeat(
+            [[self.category], [self._brand(brand)], [-1]], len(regions), 1
         )
+        return self._roots(on_sphere(longitude, latitude), regions, category, chain, name)
+
+    def _brand(self, name: str | None) -> int:
+        if name and key(name) not in self._brands:
+            self._brands[key(name)] = find_node(self.graph.nodes, "Brand", name)
+        return self._brands[key(name)] if name else -1
 
     def _roots(
         self,
@@ -145,7 +156,7 @@ class View:
         name: np.ndarray,
     ) -> Roots:
         """Hidden from a root are the places on its spot or inside it, and its duplicates."""
-        footprint = self.graph.nodes["footprint"].to_numpy()[category]
+        footprint = self._footprints[category]
         root, place, metres = self.graph.within(
             xyz, "Place", footprint.max(initial=DUPLICATE_METRES)
         )

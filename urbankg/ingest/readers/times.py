@@ -1,7 +1,10 @@
 """Dates and times as people spell them. Day-first or month-first is decided for a whole column."""
 
+import re
+
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from urbankg.errors import InputError
 
@@ -35,7 +38,7 @@ def _parse(text: pd.Series) -> pd.Series:
     times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     # A year is required: a bare "12:30" or "May 3" would be completed with today's date.
     rest = times.isna() & number.isna() & text.str.contains(r"\d{4}|\d[- ][A-Za-z]{3,}[- ]\d\d")
-    spelled = pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True)
+    spelled = _spelled_out(text[rest])
     serial = pd.to_datetime(  # Spreadsheets count days.
         number[number.between(20_000, 80_000)], unit="D", origin="1899-12-30", utc=True
     )
@@ -44,6 +47,15 @@ def _parse(text: pd.Series) -> pd.Series:
     for other in (spelled, serial, unix):
         times[other.index] = other.dt.as_unit("us").dt.round("s")
     return times
+
+
+def _spelled_out(text: pd.Series) -> pd.Series:
+    """Cell by cell is slow, so those that are spelled like the first are read together."""
+    form = guess_datetime_format(text.iloc[0]) if len(text) else None
+    is_clear = form and re.search("%[bB]|^%Y.%m", form)  # No day can be taken for a month.
+    times = pd.to_datetime(text, format=form if is_clear else "mixed", errors="coerce", utc=True)
+    others = pd.to_datetime(text[times.isna()], format="mixed", errors="coerce", utc=True)
+    return times.dt.as_unit("us").fillna(others.dt.as_unit("us"))
 
 
 def _year_first(text: pd.Series) -> pd.Series:

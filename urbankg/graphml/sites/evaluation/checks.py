@@ -29,7 +29,7 @@ def deletions(split: Split, model: SiteModel, find: FindPaths, sites: int) -> pd
     for site in rng.permutation(len(split.roots))[:sites]:
         root, store = split.roots[site : site + 1], split.stores.iloc[[site]]
         scope = scope_of(view, root, *store[["longitude", "latitude"]].iloc[0].tolist())
-        (terms,) = judge.verdicts(root, store, TOP_REASONS).terms
+        (terms,) = judge.verdicts(root, store["size"], TOP_REASONS).terms
         paths = [path for term in terms for path in reason_for(graph, term, scope, find).paths]
         shown = np.unique([graph.row[node.uid] for path in paths for node in path.nodes]).astype(
             int
@@ -47,9 +47,7 @@ def deletions(split: Split, model: SiteModel, find: FindPaths, sites: int) -> pd
         copies = root[np.zeros(len(hidden), int)]
         copy = np.repeat(np.arange(len(hidden)), list(map(len, hidden)))
         deleted = links(copy, np.concatenate(hidden).astype(int), copies.hidden.shape)
-        logs = judge.logs(
-            replace(copies, hidden=copies.hidden + deleted), pd.concat([store] * len(hidden))
-        )
+        logs = judge.logs(replace(copies, hidden=copies.hidden + deleted), store["size"].item())
         top_move, *random_moves = np.abs(logs[1:] - logs[0])
         moves.append({"paths": len(hidden[1]), "top": top_move, "random": np.mean(random_moves)})
     return pd.DataFrame(moves)

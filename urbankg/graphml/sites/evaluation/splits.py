@@ -27,7 +27,7 @@ class Split:
         brands = self.stores.get("brand", [None] * len(self.stores))
         brand = np.array([view.graph.row.get(uid, -1) for uid in brands], int)
         self.roots = replace(view.sites(self.stores), brand=brand)
-        self.known = Stores.new(view, brand, self.stores)
+        self.known = Stores.new(view, brand, self.stores["size"], self.stores["age"])
 
     def inputs(self, vocabulary: Vocabulary) -> Inputs:
         return Featuriser(self.view, vocabulary)(self.roots)
