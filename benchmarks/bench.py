@@ -17,8 +17,8 @@ PARTS = ("write", "pull", "subgraphs", "sfe", "network", "http")
 
 
 def compare(city: City, parts: list[str], category: str) -> None:
-    with warnings.catch_warnings(action="ignore"):  # PyG's, of torch's old functions
-        from peers import features, network, service, storage
+    warnings.filterwarnings("ignore", module="torch")  # PyG's use of it gives several.
+    from peers import features, network, service, storage
 
     if "write" in parts:
         storage.writing(city)

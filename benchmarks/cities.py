@@ -1,13 +1,13 @@
 """Builds each example city in a new workspace, builds it again, and adds a day of NYC's crashes."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 from measure import measured
+from processes import run
 
 from urbankg import City
 
@@ -16,9 +16,8 @@ CRASHES = "${URBANKG_DATA}/nyc/collisions_2012-07_2013-12.csv.gz"
 
 
 def build(name: str, file: Path) -> None:
-    command = [Path(sys.executable).with_name("urbankg"), "build", "--city", file]
     with measured(name):
-        printed = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
+        printed = run(file, "build")
     print("   ", printed.splitlines()[-1])
 
 

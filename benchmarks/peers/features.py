@@ -17,7 +17,7 @@ from urbankg.graphml.graph import Graph
 from urbankg.graphml.seeds import GAMMA, NEAREST_OTHERS, NEAREST_PLACES
 from urbankg.graphml.sfe import STRONG, PathFeatures
 from urbankg.graphml.sites.view import View
-from urbankg.graphml.subgraphs import HOPS, MAX_EDGES, MAX_NODES, Alphabet, Extractor
+from urbankg.graphml.subgraphs import HOPS, Alphabet, Extractor
 from urbankg.graphml.vocabulary import Feature, Route, located_kinds, path_vocabulary
 
 
@@ -39,8 +39,7 @@ def subgraphs(graph: Graph) -> None:
     def seeds() -> list[np.ndarray]:
         found = [roots.region[:, None]]
         for kind, tree in trees.items():
-            most = NEAREST_PLACES if kind == "Place" else NEAREST_OTHERS
-            nearest = tree.query(roots.xyz, most, distance_upper_bound=GAMMA)[1]
+            nearest = tree.query(roots.xyz, _most(kind), distance_upper_bound=GAMMA)[1]
             found.append(np.append(graph.members(kind), -1)[nearest])
         return [row[row >= 0] for row in np.hstack(found)]
 
@@ -58,21 +57,22 @@ def subgraphs(graph: Graph) -> None:
 
     lift = np.full(graph.size, np.nan)
     ways = {OURS: lambda: extract(roots, lift), "igraph": by_igraph, "k_hop_subgraph loop": by_pyg}
-    runs = race(ways, rounds=1)
+    runs = race(ways, rounds=3)
     ours, theirs, pyg = (run.answer for run in runs.values())
     assert [nodes for nodes, _ in theirs] == [nodes for nodes, _ in pyg]
-    same = []
-    for nodes, links, (their_nodes, their_links) in zip(
-        ours.nodes, ours.edges, theirs, strict=True
-    ):
-        if nodes[MAX_NODES - 1] < 0 and links[MAX_EDGES - 1, 0] < 0:  # Ours are cut at a size.
-            same.append(
-                (set(nodes[nodes >= 0]), (links[:, 0] > 0).sum()) == (their_nodes, their_links)
-            )
-    assert np.mean(same) > 0.9  # The others differ in which of equally near nodes they take.
-    report(
-        f"Subgraphs of {len(roots):,} regions; {sum(same):,} of {len(same):,} uncut are equal", runs
-    )
+    # Ours are cut at a size, and each side takes its own pick of equally near nodes.
+    clear = (ours.nodes[:, -1] < 0) & (ours.edges[:, -1, 0] < 0)
+    for kind, tree in trees.items():
+        last, after = tree.query(roots.xyz, [_most(kind), _most(kind) + 1])[0].T
+        clear &= (last < after) | (last > GAMMA)
+    for row in np.flatnonzero(clear):
+        nodes, starts = ours.nodes[row], ours.edges[row, :, 0]
+        assert (set(nodes[nodes >= 0]), (starts > 0).sum()) == theirs[row]
+    report(f"Subgraphs of {len(roots):,} regions, {clear.sum():,} of them compared", runs)
+
+
+def _most(kind: str) -> int:
+    return NEAREST_PLACES if kind == "Place" else NEAREST_OTHERS
 
 
 def path_features(city: City, view: View) -> None:
@@ -133,7 +133,7 @@ class _MetaPaths:
             return (("Region", str(route.radius), route.kind),)
         path, here = [], "Region"
         for number, (relation, forward, kind) in enumerate(route.steps, 1):
-            there = max(graph.schema.classes[kind].lineage, key=lambda k: len(graph.members(k)))
+            there = graph.kind_of(kind)
             links = graph.between(here, relation, there, forward=forward)
             splits = averaged and number < len(route.steps)
             path.append((here, f"{relation}_{forward}_{splits}", there))

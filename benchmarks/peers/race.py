@@ -50,5 +50,9 @@ def race(ways: dict[str, Callable[[], Any]], rounds: int) -> dict[str, Run]:
 def report(work: str, runs: dict[str, Run]) -> None:
     print(f"\n{work}")
     for name, (seconds, megabytes, _) in runs.items():
-        ratio = "" if name == OURS else f"{seconds / runs[OURS].seconds:9.2f}x ours"
+        times = seconds / runs[OURS].seconds
+        ratio = (
+            f"we are {times:.2f}x as fast" if times >= 1 else f"we take {1 / times:.2f}x as long"
+        )
+        ratio = "" if name == OURS else f"   {ratio}"
         print(f"  {name:<38}{1000 * seconds:11,.1f} ms{megabytes:8,.0f} MB{ratio}", flush=True)

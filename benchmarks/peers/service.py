@@ -10,7 +10,7 @@ from processes import listening, serving
 from peers.race import OURS, Run, peak_megabytes, report
 from urbankg import City
 
-REQUESTS, WARM_UP = 500, 300
+REQUESTS, WARM_UP = 500, 500
 BARE = "FastAPI + one lookup"
 
 

@@ -18,7 +18,7 @@ from urbankg.store.changes import compare
 from urbankg.store.database import Database
 from urbankg.store.pull import pull_columns, pull_static
 from urbankg.store.stamp import load_lock
-from urbankg.store.write import Writer
+from urbankg.store.write import CRASH_TIMES, Writer
 from urbankg.workspace import Workspace
 
 
@@ -90,6 +90,7 @@ def _merge_in_batches(database: Database, facts: Facts) -> None:
         send(f"{ends} MERGE (a)-[r:{relation}]->(b) ON CREATE SET r.urbankg_since = $now", pairs)
     for name in schema.children("Located"):
         database.write(f"CREATE POINT INDEX FOR (n:{name}) ON (n.location)")
+    database.write(CRASH_TIMES)
 
 
 def pulling(city: City) -> None:

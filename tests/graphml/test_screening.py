@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from urbankg.errors import InputError
-from urbankg.graphml.crashes.bayes import expect, overdispersion, severity_shares
+from urbankg.graphml.crashes.bayes import expect, severity_shares
+from urbankg.graphml.crashes.dispersion import overdispersion
 from urbankg.graphml.crashes.history import SEVERITIES, known_days, of_mode, severities
 from urbankg.graphml.crashes.roads import RoadSites
 from urbankg.graphml.crashes.screen import Priorities, backtest, capture, screen_sites

@@ -5,6 +5,7 @@ Methods import what they need, so that a forecast does not wait for torch.
 
 import threading
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -69,6 +70,7 @@ class Crashes:
         self._shelf, self._scoreboard = shelf, Scoreboard(workspace)
         self._latest: _Load | None = None
         self._models: dict[Path, CrashModel] = {}
+        self._screened: tuple[object, Screening] | None = None
         self._loading = threading.Lock()
 
     def train(self, *, until: Day = None, seed: int = 0) -> CrashCard:
@@ -193,9 +195,13 @@ class Crashes:
             "screening", lambda database: {"crashes": pull_crashes(database)}, self._progress
         )
         _require_crashes(tables["crashes"])
-        return screen_city(
-            Graph.of(snapshot), tables["crashes"], self._config(), self._progress, **options
-        )
+        asked, config = deepcopy((snapshot.load, options)), self._config()
+        if not (last := self._screened) or last[0] != asked:
+            found = screen_city(
+                Graph.of(snapshot), tables["crashes"], config, self._progress, **options
+            )
+            last = self._screened = asked, found
+        return deepcopy(last[1])
 
     def _load(self) -> _Load:
         with self._loading:

@@ -62,7 +62,9 @@ def rank_sites(
             )
     allowed, picking = points[problems.isna()], bool(search.spacing or search.top)
     if picking:
-        quick = predictor.quick_scores(allowed, store, hour, progress)
+        of_regions = search.shortlist is None and search.grid is None
+        score = predictor.scores_of_regions if of_regions else predictor.quick_scores
+        quick = score(allowed, store, hour, progress)
         xyz = on_sphere(*allowed.loc[quick.index, ["longitude", "latitude"]].to_numpy().T)
         picks = quick.index[pick(xyz, quick.to_numpy(), search.spacing, search.top)]
     if search.shortlist is None:  # Nobody asked about the rest.

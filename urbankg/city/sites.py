@@ -92,18 +92,22 @@ class Sites:
         folder = str(find_start(start, category)) if start else None
         training = Training(category, target, holdout_brand, preset, seed, folder)
         snapshot = self._snapshots.current(self._progress)
-        with self._snapshots.path_finder(snapshot) as find:
-            return evaluate_sites(
-                snapshot,
-                training,
-                folds=folds,
-                seeds=seeds,
-                quick=quick,
-                city=self._config().name,
-                simulated=self._config().simulated,
-                find=find,
-                progress=self._progress,
-            )
+
+        def find(cypher: str) -> list[dict[str, Any]]:
+            with self._snapshots.path_finder(snapshot) as paths:
+                return paths(cypher)
+
+        return evaluate_sites(
+            snapshot,
+            training,
+            folds=folds,
+            seeds=seeds,
+            quick=quick,
+            city=self._config().name,
+            simulated=self._config().simulated,
+            find=find,
+            progress=self._progress,
+        )
 
     def rank(
         self,
@@ -217,9 +221,8 @@ class Sites:
     def warm_up(self) -> None:
         """Load every trained model, so that no later call waits for one."""
         for category in self._shelf.trained():
-            self.explain(
-                category, *self._predictor(category).regions[["longitude", "latitude"]].iloc[0]
-            )
+            predictor = self._predictor(category)
+            predictor.explain(Points.of(predictor.regions[:1]), Store(), 1, lambda _: [], False)
 
     def _predictor(self, category: str) -> Predictor:
         """The category's latest model on the latest load."""

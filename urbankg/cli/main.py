@@ -1,6 +1,8 @@
 """The command's entry point."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import sys
@@ -49,6 +51,8 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if platform.libc_ver()[0] == "glibc":  # Or each of a server's threads grows a heap of its own.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    gc.set_threshold(100_000)  # Imports and readers make millions of objects, and few are cycles.
+    atexit.register(gc.freeze)  # Or a last collection would walk through them all.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

@@ -110,6 +110,10 @@ class Graph:
     def members(self, kind: str) -> np.ndarray:
         return self._members.get(kind, np.zeros(0, int))
 
+    def kind_of(self, name: str) -> str:
+        """The kind that holds a class's nodes: the levels, for PriceLevel."""
+        return max(self.schema.classes[name].lineage, key=lambda kind: len(self.members(kind)))
+
     def roots(self, kind: str) -> Roots:
         """The nodes of a kind as points of no category or brand. A region is in itself."""
         rows = self.members(kind)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+import scipy  # Its `stats` takes half a second to import, and loads on first use.
 
 TOP = 10
 METRICS = {
@@ -30,7 +30,7 @@ def ranking_scores(predicted: np.ndarray, actual: np.ndarray) -> dict[str, np.nd
 
     Ties at the top go by position, so shuffle the stores. A constant prediction has Spearman 0.
     """
-    ranks, truth = (rankdata(values, axis=1) for values in (predicted, actual))
+    ranks, truth = (scipy.stats.rankdata(values, axis=1) for values in (predicted, actual))
     top, best = (np.argsort(-r, axis=1, kind="stable")[:, :TOP] for r in (ranks, truth))
     relevance, place = truth / truth.shape[1], np.arange(1, top.shape[1] + 1)
 

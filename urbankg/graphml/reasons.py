@@ -1,6 +1,7 @@
 """A model's reasons, each backed by its paths in the graph and the Cypher that returns them."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from urbankg.graphml.vocabulary import Feature
 
 FindPaths = Callable[[str], list[dict[str, Any]]]
 """Runs Cypher, and returns the paths as `store.paths.read_paths` gives them."""
+_asking = ThreadPoolExecutor(2)
 
 
 class Term(NamedTuple):
@@ -66,6 +68,11 @@ def reason_for(graph: Graph, term: Term, scope: Scope, find: FindPaths) -> Reaso
     where = scope if term.regions is None else replace(scope, regions=term.regions)
     cypher = paths_query(graph, term.feature, where)
     return reason_with(graph, *term[:3], relation_path(term.feature), cypher, find)
+
+
+def reasons_for(graph: Graph, terms: list[Term], scope: Scope, find: FindPaths) -> list[Reason]:
+    """Neo4j looks for several terms' paths at once."""
+    return list(_asking.map(lambda term: reason_for(graph, term, scope, find), terms))
 
 
 def reason_with(

@@ -162,8 +162,7 @@ class _Walks:
 def _hops(graph: Graph, route: Route, *, averaged: bool) -> list[sparse.csr_array]:
     hops, here = [], "Region"
     for number, step in enumerate(route.steps, 1):
-        # The kind that holds a class: the levels, for PriceLevel.
-        there = max(graph.schema.classes[step.kind].lineage, key=lambda k: len(graph.members(k)))
+        there = step.kind if step.kind == route.kind else graph.kind_of(step.kind)
         hop = graph.between(here, step.relation, there, forward=step.forward)
         if averaged and number < len(route.steps):
             hop = sparse.diags_array(1 / hop.sum(axis=1).clip(min=1)) @ hop

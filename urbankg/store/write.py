@@ -24,6 +24,7 @@ from urbankg.store.pull import graph_size
 from urbankg.store.stamp import OURS, read_stamp, write_stamp
 
 BATCH = 2_500
+CRASH_TIMES = "CREATE RANGE INDEX urbankg_crash_time IF NOT EXISTS FOR (n:Crash) ON (n.time)"
 Rows = TypeVar("Rows", pd.DataFrame, np.ndarray)
 _NODE = f"MATCH (n:{OURS}) WHERE elementId(n) = $element[i] "
 _LINK = (
@@ -53,6 +54,8 @@ class Writer:
                 f"CREATE POINT INDEX `urbankg_{name}` IF NOT EXISTS FOR (n:`{name}`) ON "
                 f"(n.location)"
             )
+        if "Crash" in present:
+            self._database.write(CRASH_TIMES)
 
     def _write(self, changes: Changes) -> Generator[int, None, None]:
         yield from self._run(

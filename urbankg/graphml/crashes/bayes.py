@@ -6,7 +6,6 @@ import pandas as pd
 import xgboost
 from scipy.optimize import minimize_scalar
 from scipy.special import gammaln
-from scipy.stats import nbinom
 
 from urbankg.graphml.boosting import grow_trees
 
@@ -46,16 +45,6 @@ def predict(
             trees = grow_trees(_BOOSTING, data, TREES)
             predicted[held] = trees.inplace_predict(features[held], base_margin=margin[held])
     return predicted * observed.sum() / predicted.sum()
-
-
-def overdispersion(observed: np.ndarray, predicted: np.ndarray) -> float:
-    """The k of a negative binomial whose variance is mean + k * mean², by maximum likelihood."""
-
-    def cost(log_k: float) -> float:
-        k = np.exp(log_k)
-        return -nbinom.logpmf(observed, 1 / k, 1 / (1 + k * predicted)).sum()
-
-    return float(np.exp(minimize_scalar(cost, bounds=(-7, 5)).x))
 
 
 def expect(observed: np.ndarray, predicted: np.ndarray, k: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Why here, and why now: one forecast's terms, each with its paths in the graph."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -108,8 +109,12 @@ def _by_graph(
     return reasons
 
 
-def _crashes(pattern: str, first: int, end: int, condition: str = "") -> str:
-    during = f"date('{date_of(first)}') <= date(c.time) < date('{date_of(end)}')"
+def _crashes(zone: str, pattern: str, first: int, end: int, condition: str = "") -> str:
+    since, until = (
+        f"datetime({{date: date('{date_of(day)}'), timezone: {literal(zone)}}})"
+        for day in (first, end)
+    )
+    during = f"{since} <= c.time < {until}"
     return (
         f"MATCH path = (c:Crash)-[:IN_REGION]->{pattern} WHERE {during}{condition} "
         "RETURN path ORDER BY c.time DESC, c.uid"
@@ -118,7 +123,8 @@ def _crashes(pattern: str, first: int, end: int, condition: str = "") -> str:
 
 def _by_record(outlook: Outlook, uid: str, region: int, logs: dict[str, float]) -> Iterator[Told]:
     days, counts = outlook.known.days, outlook.known.counts[:, region]
-    own, end, path = f"(:Region {{uid: {literal(uid)}}})", days[-1] + 1, "<IN_REGION Crash"
+    own, end, path = f"(:UrbanKG:Region {{uid: {literal(uid)}}})", days[-1] + 1, "<IN_REGION Crash"
+    crashes = partial(_crashes, outlook.known.timezone)
     than = {name: "more" if size > 0 else "fewer" for name, size in logs.items()}
     yield (
         "its own record",
@@ -126,21 +132,21 @@ def _by_record(outlook: Outlook, uid: str, region: int, logs: dict[str, float]) 
         f"{counts.sum():,.0f} crashes since {date_of(days[0])}, {than['record']} than its "
         "surroundings suggest",
         path,
-        _crashes(own, days[0], end),
+        crashes(own, days[0], end),
     )
     yield (
         "its neighbours' record",
         logs["around"],
         f"The regions beside it had {than['around']} crashes than their surroundings suggest",
         f"HAS_NEIGHBOUR_REGION / {path}",
-        _crashes(f"(:Region)<-[:HAS_NEIGHBOUR_REGION]-{own}", days[0], end),
+        crashes(f"(:Region)<-[:HAS_NEIGHBOUR_REGION]-{own}", days[0], end),
     )
     yield (
         "its recent crashes",
         logs["recent"],
         f"Of late it has had {than['recent']} crashes than usual",
         path,
-        _crashes(own, end - round(SHORT_DAYS), end),
+        crashes(own, end - round(SHORT_DAYS), end),
     )
 
 
@@ -149,6 +155,7 @@ def _by_time(
 ) -> Iterator[Told]:
     time, known, day = outlook.hours[0], outlook.known, day_of(outlook.hours)[0]
     first, end, path = known.days[0], known.days[-1] + 1, "Crash / IN_REGION"
+    crashes = partial(_crashes, known.timezone)
     size = terms.groupby({name: topic for name, (topic, _) in CONDITIONS.items()}).sum()
     more = size.map(lambda total: "more" if total > 0 else "fewer")
     at_hour = f" AND c.time.hour = {time.hour}"
@@ -158,7 +165,7 @@ def _by_time(
         f"{time:%A}s at {time:%H}:00 have {np.exp(terms['hour']):.2f} times the crashes of an "
         f"average hour",
         path,
-        _crashes(
+        crashes(
             "(:Region)", first, end, f"{at_hour} AND c.time.dayOfWeek = {time.day_of_week + 1}"
         ),
     )
@@ -167,7 +174,7 @@ def _by_time(
         tilt,
         f"This time of day is {'worse' if tilt > 0 else 'better'} here than in the city at large",
         path,
-        _crashes(f"(:Region {{uid: {literal(uid)}}})", first, end, at_hour),
+        crashes(f"(:UrbanKG:Region {{uid: {literal(uid)}}})", first, end, at_hour),
     )
     readings = outlook.weather.loc[time].dropna()
     units = {"temperature": "°C", "precipitation": "mm", "wind": "m/s", "visibility": "km"}
@@ -200,14 +207,14 @@ def _by_time(
         size["recent crashes"],
         f"In its last few days the city had {more['recent crashes']} crashes than usual",
         path,
-        _crashes("(:Region)", end - 7, end),
+        crashes("(:Region)", end - 7, end),
     )
     yield (
         "the season",
         size["the season"],
         f"A year ago these days had {more['the season']} crashes than the months before",
         path,
-        _crashes("(:Region)", day - 369, day - 358),
+        crashes("(:Region)", day - 369, day - 358),
     )
     for column, topic, label in (
         ("transit", "station inflow", "Station"),

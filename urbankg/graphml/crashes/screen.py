@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from urbankg.errors import InputError, suggest
-from urbankg.graphml.crashes.bayes import expect, overdispersion, predict, severity_shares
+from urbankg.graphml.crashes.bayes import expect, predict, severity_shares
+from urbankg.graphml.crashes.dispersion import overdispersion
 from urbankg.graphml.crashes.history import SEVERITIES, severities
 from urbankg.graphml.crashes.roads import RoadSites
 

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from urbankg.errors import InputError
 from urbankg.graphml.crashes.history import gap_notes, known_days
@@ -41,8 +40,10 @@ def on_the_hour(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
 
 def faded(values: np.ndarray, days: float) -> np.ndarray:
     """Row n is the sum of the first n rows, each faded by a factor of e for every `days` of age."""
-    sums = lfilter([1], [1, -np.exp(-1 / days)], values, axis=0)
-    return np.concatenate([np.zeros((1, *values.shape[1:])), sums])
+    sums, factor = np.zeros((len(values) + 1, *values.shape[1:])), np.exp(-1 / days)
+    for row, value in enumerate(values):
+        sums[row + 1] = factor * sums[row] + value
+    return sums
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
-from urbankg.graphml.crashes.bayes import overdispersion
+from urbankg.graphml.crashes.dispersion import overdispersion
 from urbankg.graphml.crashes.timeline import Timeline, day_of, faded
 
 LONG_DAYS, SHORT_DAYS = 3_000.0, 120.0

@@ -23,17 +23,16 @@ class ManualFeatures:
         places = sparse.diags_array((graph.kind == "Place").astype(float))
         self._places = (places @ graph.matrix("IN_REGION")).T.tocsr()
         self._known = known
-        # (functions, places): the places whose mean is a category's popularity under a function
+        # (functions, places): the places whose mean is a category's popularity under a function.
+        # There is a row even where no region has a function.
+        used = np.union1d(self.function_of[self.function_of >= 0], 0)
+        self._function_row = np.searchsorted(used, self.function_of)
         peers = (
-            graph.matrix("HAS_REGION_TYPE").T
+            graph.into("HAS_REGION_TYPE")[used]
             @ self._places
             @ sparse.diags_array(known.astype(float))
         )
-        kinds = graph.members("Category")
-        members = graph.matrix("IN_CATEGORY")[:, kinds]
-        used = np.unique(self.function_of[self.function_of >= 0])
-        self._function_row = np.searchsorted(used, self.function_of)
-        peers = peers.tocsr()[np.append(used, 0)]
+        members = graph.matrix("IN_CATEGORY")[:, graph.members("Category")]
         self._counts = (peers @ members).toarray()
         self._visits = (peers @ sparse.diags_array(np.nan_to_num(graph.value)) @ members).toarray()
         prices = graph.members("PriceObservation")

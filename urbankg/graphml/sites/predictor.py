@@ -11,7 +11,7 @@ from urbankg.errors import InputError, NotReadyError, suggest
 from urbankg.graphml.graph import Roots
 from urbankg.graphml.openings.judge import OpeningsJudge
 from urbankg.graphml.openings.model import OpeningsModel
-from urbankg.graphml.reasons import FindPaths, WeightedNode, path_node, reason_for
+from urbankg.graphml.reasons import FindPaths, WeightedNode, path_node, reasons_for
 from urbankg.graphml.sites.explain import scope_of
 from urbankg.graphml.sites.features import CHUNK
 from urbankg.graphml.sites.hours import MIN_VISITS, Hours
@@ -79,12 +79,24 @@ class Predictor:
                 following(model, view, card.median_error) if is_later else model, view
             )
 
-    @cached_property
+    @property
     def region_scores(self) -> pd.Series:
-        points = self.regions[["longitude", "latitude"]]
-        scores = self.quick_scores(points, Store(None, None), None, silent)
+        scores = self._plain_scores.set_axis(self.regions["name"][self._plain_scores.index])
         scores.attrs["meaning"] = self.card.meaning
-        return scores.set_axis(self.regions["name"][scores.index])
+        return scores
+
+    @cached_property
+    def _plain_scores(self) -> pd.Series:
+        return self.quick_scores(self.regions[["longitude", "latitude"]], Store(), None, silent)
+
+    def scores_of_regions(
+        self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
+    ) -> pd.Series:
+        """As `quick_scores`, for rows of `regions`. Those of the usual store are worked out
+        once."""
+        if store != Store() or hour is not None:
+            return self.quick_scores(points, store, hour, progress)
+        return self._plain_scores.reindex(points.index).dropna()
 
     def quick_scores(
         self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
@@ -136,10 +148,12 @@ class Predictor:
         longitude, latitude = point.longitude.item(), point.latitude.item()
         scope = scope_of(self._view, root, longitude, latitude)
         verdict, inside = self._judge.explained(root, size, reasons)
-        listed = [reason_for(graph, term, scope, find) for term in verdict.terms[0]]
+        (terms,) = verdict.terms
+        found = reasons_for(graph, terms + (inside.terms if inside else []), scope, find)
+        listed = found[: len(terms)]
         network = inside and NetworkTerm(
             float(verdict.network[0]),
-            [reason_for(graph, term, scope, find) for term in inside.terms],
+            found[len(terms) :],
             [WeightedNode(path_node(graph, row), weight) for row, weight in inside.nodes],
         )
         score, (low, high) = float(self._amounts(verdict.logs)[0]), self._amounts(verdict.bounds)[0]

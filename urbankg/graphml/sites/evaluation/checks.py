@@ -63,7 +63,7 @@ def by_hour(split: Split, logs: np.ndarray) -> pd.DataFrame:
     columns = {
         "visits": counts.sum(axis=1),
         "loss": -(counts * np.log(shares)).sum(axis=1),
-        "category_loss": -counts @ np.log(hours.usual[split.view.category]),
+        "category_loss": -counts @ np.log(hours.usual(np.array([split.view.category]))[0]),
         "evening": counts[:, EVENING],
         "by_hour": np.expm1(logs[timed]) * shares[:, EVENING],
         "all_day": logs[timed],
