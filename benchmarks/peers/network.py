@@ -13,7 +13,7 @@ from torch_geometric.nn import FastRGCNConv, RGCNConv, global_add_pool
 
 from peers.race import OURS, race, report
 from urbankg.device import best_device
-from urbankg.graphml.ggnn import TypedEdges
+from urbankg.graphml.bundles import TypedEdges
 from urbankg.graphml.network import BRANCHES, STEPS, UKGNN, WIDTH
 from urbankg.graphml.scale import Scale
 from urbankg.graphml.sites.features import Featuriser, Inputs, Vocabulary

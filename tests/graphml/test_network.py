@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from urbankg.graphml.autoencoder import DenoisingAutoencoder
+from urbankg.graphml.bundles import TypedEdges
 from urbankg.graphml.gcnn import FieldConvolution
-from urbankg.graphml.ggnn import GatedPropagation, GatedReadout, TypedEdges
+from urbankg.graphml.ggnn import GatedPropagation, GatedReadout
 from urbankg.graphml.gru import MANY, GatedUpdate
 from urbankg.graphml.network import UKGNN, Dropout
 from urbankg.graphml.training import Recipe, fit_network, run_networks

@@ -79,3 +79,18 @@ def test_dates_that_fit_both_orders_are_refused():
 )
 def test_clocks(cell, utc):
     assert times([cell]) == [utc]
+
+
+def test_times_spelled_unlike_the_first_are_still_read():
+    cells = [
+        "Tue Apr 03 18:00:00 +0000 2012",
+        "Apr 4, 2012 6:00 PM",
+        "2012/04/05 6:00 PM",
+        "no day 2012",
+    ]
+    for order in (cells, cells[::-1], cells[2:] + cells[:2]):
+        times = parse_times(pd.Series(order, order), "UTC", None)[cells]
+        assert times.astype("str").str[:16].tolist()[:3] == [
+            f"2012-04-0{day} 18:00" for day in "345"
+        ]
+        assert times.isna().tolist() == [False, False, False, True]

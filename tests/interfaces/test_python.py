@@ -25,6 +25,30 @@ def test_candidates_can_be_shapes_in_any_crs(town):
     assert again["score"].tolist() == pytest.approx(best["score"].tolist(), rel=1e-4)
 
 
+def test_rows_tables_and_the_kept_scores_of_regions_agree(town):
+    best = town.sites.rank(CATEGORY, top=3)
+    assert (
+        best["region_id"].tolist() == town.sites.region_scores(CATEGORY).nlargest(3).index.tolist()
+    )
+    first, second = best[["longitude", "latitude"]].to_numpy()[:2]
+    rows, about = town.sites.scored(CATEGORY, *zip(second, (0, 0), first, (None, 0), strict=True))
+    assert [row.rank for row in rows] == [2, None, 1, None]
+    assert [row.problem for row in rows] == [None, "outside the city", None, "no coordinates"]
+    assert (rows[2].score, rows[2].reasons) == (
+        pytest.approx(best["score"][0], rel=1e-4),
+        best["reasons"][0],
+    )
+    assert about["meaning"] == best.attrs["meaning"]
+    with pytest.raises(InputError, match="`rank` reads any other table"):
+        town.sites.score(CATEGORY, pd.DataFrame({"lon": [-35], "lat": [42]}))
+
+
+def test_an_explanation_names_the_places_that_it_does_not_count(town):
+    store = town.sites.stores(CATEGORY).iloc[0]
+    why = town.sites.explain(CATEGORY, store.longitude, store.latitude)
+    assert store.uid in [place.uid for place in why.left_out]
+
+
 def test_unknown_names_list_the_nearest(town):
     with pytest.raises(InputError, match="Did you mean 'Coffee Shop'"):
         town.sites.rank("Cofee Shop")

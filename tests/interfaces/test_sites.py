@@ -95,7 +95,7 @@ def test_a_shortlist_keeps_the_rows_that_are_excluded_or_not_picked(town):
         ({"hour": 24}, "0 to 23"),
         ({"hour": 20}, "with their times"),
         ({"size": 80}, "does not allow for size"),
-        ({"exclude": pd.DataFrame({"lon": [-35], "lat": [42]})}, "--margin"),
+        ({"exclude": pd.DataFrame({"lon": [-35], "lat": [42]})}, "a margin in metres"),
         ({"exclude": pd.DataFrame({"lon": [-35], "lat": [42]}), "margin": 9e4}, "No site is left"),
         (
             {"exclude": pd.DataFrame({"wkt": ["POINT (-35 42)", "POINT ("]}), "margin": 9},

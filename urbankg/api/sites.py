@@ -19,8 +19,8 @@ from urbankg.api.problems import PROBLEMS, UPLOAD, Body
 from urbankg.city import City
 from urbankg.errors import InputError
 from urbankg.export import as_csv
-from urbankg.graphml.sites.predictor import Scored
 from urbankg.graphml.sites.results import Explanation
+from urbankg.graphml.sites.scored import Scored
 from urbankg.graphml.whatif.opening import DEFAULT_MINUTES
 from urbankg.graphml.whatif.results import Opening
 from urbankg.jobs.records import Job

@@ -90,7 +90,7 @@ def excluded(
     if not margin and (shapely.get_dimensions(shapes) < 2).any():
         raise InputError(
             f"{table.file} has points or lines, which cover no ground. Say how far to keep from "
-            "them, with --margin METRES."
+            "them, as a margin in metres."
         )
     ground = regions.in_metres(shapes.make_valid().to_numpy())
     sites = shapely.STRtree(

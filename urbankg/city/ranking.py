@@ -41,7 +41,7 @@ class Search:
         if not (0 <= self.margin < np.inf and 0 <= self.spacing < np.inf):
             raise InputError("The margin and the spacing are metres, from 0 up.")
         if self.margin and self.exclude is None:
-            raise InputError("A margin is kept from the exclusion zones. Name them with --exclude.")
+            raise InputError("A margin is kept from exclusion zones. Name some to exclude.")
         if self.top is not None and self.top < 1:
             raise InputError("Ask for at least one site.")
 
@@ -58,7 +58,7 @@ def rank_sites(
         problems = problems.mask(banned & problems.isna(), "in an exclusion zone")
         if problems.notna().all():
             raise InputError(
-                "No site is left outside the exclusion zones. Check them, and --margin."
+                "No site is left outside the exclusion zones. Check them, and the margin."
             )
     allowed, picking = points[problems.isna()], bool(search.spacing or search.top)
     if picking:

@@ -18,8 +18,9 @@ from urbankg.city.snapshots import Snapshots
 from urbankg.config import CityConfig
 from urbankg.errors import InputError, NotReadyError
 from urbankg.graphml.sites.points import Points
-from urbankg.graphml.sites.predictor import Predictor, Scored, Store
+from urbankg.graphml.sites.predictor import Predictor, Store
 from urbankg.graphml.sites.results import Explanation, ModelCard
+from urbankg.graphml.sites.scored import Scored
 from urbankg.graphml.sites.train import Training, train_sites
 from urbankg.graphml.sites.trained import Trained
 from urbankg.graphml.sites.view import find_category

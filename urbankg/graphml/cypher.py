@@ -58,10 +58,10 @@ def paths_query(graph: Graph, feature: Feature, scope: Scope) -> str:
         conditions.append(f"NOT (n)-[:HAS_BRAND]->{_node('Brand', scope.hidden_brand)}")
     if route.kind == "Place" and scope.hidden:
         conditions.append(f"NOT n.uid IN {_list(scope.hidden)}")
-    order = [f"{quantity} DESC" if feature.measure == "total" else distance, "n.uid"]
-    order += ["via.uid"] * (len(set(route.steps)) < len(route.steps)) + ["last.uid"] * bool(
-        tail and not tail.uid
-    )
+    # Where a node is reached in several ways, the paths shown keep to one, and so end apart.
+    order = ["via.uid"] * (len(set(route.steps)) < len(route.steps))
+    order += [f"{quantity} DESC" if feature.measure == "total" else distance, "n.uid"]
+    order += ["last.uid"] * bool(tail and not tail.uid)
     clauses.append(f"MATCH path = {pattern}")
     clauses += ["WHERE " + " AND ".join(conditions)] if conditions else []
     return " ".join([*clauses, f"RETURN path ORDER BY {', '.join(order)} LIMIT {SHOWN}"])

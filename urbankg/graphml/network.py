@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from urbankg.graphml.autoencoder import DenoisingAutoencoder
+from urbankg.graphml.bundles import TypedEdges
 from urbankg.graphml.gcnn import FieldConvolution
-from urbankg.graphml.ggnn import GatedPropagation, GatedReadout, TypedEdges
+from urbankg.graphml.ggnn import GatedPropagation, GatedReadout
 from urbankg.graphml.subgraphs import FIELD_SIZE, FIELDS, MAX_NODES, NUMBERS
 
 WIDTH, STEPS, DENSE = 32, 3, 64
@@ -28,7 +29,6 @@ class Batch(NamedTuple):
     fields: Tensor
 
     def take(self, rows: Tensor | slice) -> "Batch":
-        """By their numbers."""
         if isinstance(rows, slice):
             return Batch(*(part[rows] for part in self))
         return Batch(*(part.index_select(0, rows) for part in self))
@@ -151,22 +151,14 @@ class UKGNN(nn.Module):
 
     def _subgraphs(self, batch: Joined) -> tuple[Tensor, Tensor, Tensor]:
         """What the s-GGNN and the GCNN make of them, and each node's weight in the former."""
-        states = self.embed_token.weight.index_select(0, batch.tokens) + self.embed_numbers(
-            batch.numbers
-        )
-        if "ggnn" in self.branches:
-            pooled, gates = self.readout(
-                self.propagate(states, batch.edges), batch.owner, batch.bounds
-            )
-            ggnn = self.ggnn(pooled)
-        else:
-            ggnn, gates = _zeros(batch, DENSE), states.new_zeros(len(states))
+        states = self.embed_token.weight.index_select(0, batch.tokens)
+        states = states + self.embed_numbers(batch.numbers)
         has_gcnn = "gcnn" in self.branches
-        return (
-            ggnn,
-            self.gcnn(states, batch.fields) if has_gcnn else _zeros(batch, self.gcnn.outputs),
-            gates,
-        )
+        gcnn = self.gcnn(states, batch.fields) if has_gcnn else _zeros(batch, self.gcnn.outputs)
+        if "ggnn" not in self.branches:
+            return _zeros(batch, DENSE), gcnn, states.new_zeros(len(states))
+        pooled, gates = self.readout(self.propagate(states, batch.edges), batch.owner, batch.bounds)
+        return self.ggnn(pooled), gcnn, gates
 
     def _fuse(self, batch: Joined, ggnn: Tensor, gcnn: Tensor) -> Tensor:
         sfe = self.sfe(batch.paths) if "sfe" in self.branches else _zeros(batch, DENSE)

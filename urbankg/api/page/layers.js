@@ -52,7 +52,9 @@ const sites = {
       why.low !== null && el("p", {}, `80% range: ${range(why.low, why.high)}`),
       why.unusual && note("This site is unlike those that the model learnt from."),
       el("h3", {}, "Why"),
+      why.low !== null && el("p", {}, `A store of its kind on an average site has ${number(Math.expm1(why.baseline))}. Here:`),
       reasonList(why.reasons, origin(lon, lat)),
+      why.left_out.length > 0 && note(`Not counted, as the new store would replace them: ${why.left_out.map((place) => place.name ?? place.uid).join(", ")}`),
       caveat(),
       why.comparable.length > 0 && [el("h3", {}, "Stores in similar surroundings"), table(["Store", why.target], why.comparable.map((store) => [store.name ?? store.uid, number(store.value)]))],
     ];

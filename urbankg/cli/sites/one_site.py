@@ -78,6 +78,10 @@ def show_explanation(site: "Explanation", *, cypher: bool) -> None:
         busiest = sorted(range(24), key=site.hours.__getitem__, reverse=True)[:3]
         show(f"  Busiest hours: {', '.join(f'{h}:00 ({site.hours[h]:,.1f})' for h in busiest)}")
     show("".join(f"  Comparable: {store}\n" for store in site.comparable), end="")
+    if site.left_out:
+        names = [place.name or place.uid for place in site.left_out]
+        more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+        show(f"  Not counted, as the new store would replace them: {', '.join(names[:5])}{more}")
     if site.unusual:
         show("  This site is unlike those that the model learnt from, so trust its score less.")
     if cypher:

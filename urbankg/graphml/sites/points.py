@@ -25,6 +25,10 @@ class Points(NamedTuple):
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Points":
+        if not {"longitude", "latitude"} <= set(getattr(table, "columns", ())):
+            raise InputError(
+                "Give a DataFrame with `longitude` and `latitude`. `rank` reads any other table."
+            )
         return cls(*table.reindex(columns=list(cls._fields)).to_numpy(float, na_value=np.nan).T)
 
     @property

@@ -18,6 +18,7 @@ from urbankg.graphml.sites.hours import MIN_VISITS, Hours
 from urbankg.graphml.sites.judge import Judge, SiteJudge, following
 from urbankg.graphml.sites.points import Points
 from urbankg.graphml.sites.results import Explanation, NetworkTerm
+from urbankg.graphml.sites.scored import Scored, as_table, ranked
 from urbankg.graphml.sites.similar import Comparables
 from urbankg.graphml.sites.trained import Trained, region_map
 from urbankg.graphml.sites.view import View, find_node
@@ -35,23 +36,6 @@ class Store(NamedTuple):
 
     brand: str | None = None
     size: float | None = None
-
-
-class Scored(NamedTuple):
-    """A row of a ranking."""
-
-    region_id: str | None = None
-    score: float | None = None
-    low: float | None = None
-    high: float | None = None
-    rank: int | None = None
-    reasons: str | None = None
-    comparable: str | None = None
-    unusual: bool | None = None
-    problem: str | None = None
-
-
-_TYPES = "str float64 float64 float64 Int64 str str boolean str"
 
 
 class Predictor:
@@ -92,8 +76,7 @@ class Predictor:
     def scores_of_regions(
         self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
     ) -> pd.Series:
-        """As `quick_scores`, for rows of `regions`. Those of the usual store are worked out
-        once."""
+        """As `quick_scores`, for rows of `regions`. The usual store's are worked out once."""
         if store != Store() or hour is not None:
             return self.quick_scores(points, store, hour, progress)
         return self._plain_scores.reindex(points.index).dropna()
@@ -102,23 +85,17 @@ class Predictor:
         self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
     ) -> pd.Series:
         """The `score` alone, for the points that are in the city."""
-        scores = [
-            pd.Series(
-                self._amounts(self._judge.logs(roots, size)) * self._share(roots, hour),
-                points.index[rows],
-            )
-            for rows, roots, size in self._chunks(
-                Points.of(points), store, "Scoring sites", progress
-            )
-        ]
+        scores = []
+        for rows, roots, size in self._chunks(Points.of(points), store, "Scoring sites", progress):
+            amounts = self._amounts(self._judge.logs(roots, size)) * self._share(roots, hour)
+            scores.append(pd.Series(amounts, points.index[rows]))
         return pd.concat(scores)
 
     def score(
         self, points: pd.DataFrame, store: Store, hour: int | None, progress: Progress
     ) -> pd.DataFrame:
         """`scored`, as a table."""
-        scores = pd.DataFrame(self.scored(Points.of(points), store, hour, progress), points.index)
-        scores = scores.astype(dict(zip(Scored._fields, _TYPES.split(), strict=True)))
+        scores = as_table(self.scored(Points.of(points), store, hour, progress), points.index)
         scores.attrs = self.about(hour)
         return scores
 
@@ -126,16 +103,13 @@ class Predictor:
         self, points: Points, store: Store, hour: int | None, progress: Progress
     ) -> list[Scored]:
         """All that a ranking says of each point, or else a `problem`."""
-        found: dict[int, Scored] = {}
-        for rows, roots, size in self._chunks(points, store, "Explaining sites", progress):
-            found.update(zip(rows.tolist(), self._describe(roots, size, hour), strict=True))
-        costs = -np.array([site.score for site in found.values()], float)
-        for row, ahead in zip(list(found), np.searchsorted(np.sort(costs), costs), strict=True):
-            found[row] = found[row]._replace(rank=int(ahead) + 1)
-        return [
-            found.get(row) or Scored(problem="no coordinates" if blank else "outside the city")
-            for row, blank in enumerate(points.blank)
+        sites = [
+            Scored(problem="no coordinates" if b else "outside the city") for b in points.blank
         ]
+        for rows, roots, size in self._chunks(points, store, "Explaining sites", progress):
+            for row, site in zip(rows, self._describe(roots, size, hour), strict=True):
+                sites[row] = site
+        return ranked(sites)
 
     def about(self, hour: int | None) -> dict[str, Any]:
         when = "" if hour is None else f" from {hour}:00 to {hour + 1}:00"
@@ -180,6 +154,7 @@ class Predictor:
             reasons=listed,
             network=network,
             other=float(verdict.logs[0] - told),
+            left_out=[path_node(graph, row) for row in root.hidden.indices],
         )
 
     def what_if(self, point: Points, store: Store, minutes: float) -> Opening:
@@ -221,11 +196,8 @@ class Predictor:
         for start in range(0, len(inside), CHUNK):
             rows = inside[start : start + CHUNK]
             longitude, latitude, size = points.take(rows)
-            yield (
-                rows,
-                self._view.at(longitude, latitude, regions[found[rows]], self._seen(store.brand)),
-                size,
-            )
+            brand = self._seen(store.brand)
+            yield rows, self._view.at(longitude, latitude, regions[found[rows]], brand), size
             if len(inside) > CHUNK:
                 progress(stage, start + len(rows), len(inside))
 

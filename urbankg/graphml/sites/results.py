@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from urbankg.graphml.reasons import Reason, WeightedNode
+from urbankg.graphml.reasons import PathNode, Reason, WeightedNode
 
 
 @dataclass(frozen=True)
@@ -96,3 +96,5 @@ class Explanation:
     network: NetworkTerm | None
     other: float
     """The topics too small to be listed."""
+    left_out: list[PathNode]
+    """Places that no reason counts: those on the spot, and the store's own brand beside it."""
