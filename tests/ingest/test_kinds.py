@@ -108,11 +108,16 @@ def test_pings_become_visits_by_a_stay_of_over_thirty_minutes(city):
 def test_a_stay_is_one_persons_long_and_close(rows):
     pings = pd.DataFrame(sorted(rows), columns=["user", "minute", "x"]).assign(y=0.0)
     pings["time"] = pd.to_datetime(pings["minute"], unit="m", utc=True)
-    for stay, part in pings.groupby(find_stays(pings)):
-        if stay >= 0:
-            assert part["user"].nunique() == 1
-            assert part["minute"].max() - part["minute"].min() > 30
-            assert (part["x"] - part["x"].iloc[0]).abs().max() <= 50
+    rows, expected = sorted(rows), []
+    while (first := len(expected)) < len(rows):
+        user, minute, x = rows[first]
+        minutes = [minute]
+        for who, when, where in rows[first + 1 :]:
+            if who != user or when - minutes[-1] > 180 or abs(where - x) > 50:
+                break
+            minutes.append(when)
+        expected += [first] * len(minutes) if minutes[-1] - minute > 30 else [-1]
+    assert find_stays(pings).tolist() == expected
 
 
 def test_gtfs_with_platforms_late_trips_headways_and_no_calendar(city):

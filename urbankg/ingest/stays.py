@@ -19,15 +19,17 @@ def find_stays(pings: pd.DataFrame) -> np.ndarray:
     breaks = (pings["user"] != pings["user"].shift()).to_numpy() | (
         np.diff(seconds, prepend=0) > 3600 * MAX_GAP_HOURS
     )
-    points, times = (pings["x"] + 1j * pings["y"]).tolist(), seconds.tolist()
-    ends, stay, first = [*breaks.tolist(), True], np.full(len(pings), -1), 0
-    while first < len(points):
-        after = first + 1
-        while not ends[after] and abs(points[after] - points[first]) <= RADIUS:
-            after += 1
-        if times[after - 1] - times[first] > 60 * MIN_MINUTES:
-            stay[first:after] = first
-            first = after
-        else:
-            first += 1
+    points, run = (pings["x"] + 1j * pings["y"]).to_numpy(), np.cumsum(breaks)
+    # One rising clock for all, on which a break lasts longer than the shortest stay.
+    clock = np.cumsum(np.where(breaks, 61 * MIN_MINUTES, np.diff(seconds, prepend=0)))
+    due = np.searchsorted(clock, clock + 60 * MIN_MINUTES, "right")
+    later = due.clip(max=len(pings) - 1)
+    still_there = (due == later) & (run[later] == run) & (abs(points[later] - points) <= RADIUS)
+    ends, stay, taken = np.searchsorted(run, run, "right"), np.full(len(pings), -1), 0
+    for first in np.flatnonzero(still_there).tolist():
+        if first >= taken and (abs(points[first : due[first]] - points[first]) <= RADIUS).all():
+            taken = due[first] + 1
+            while taken < ends[first] and abs(points[taken] - points[first]) <= RADIUS:
+                taken += 1
+            stay[first:taken] = first
     return stay
