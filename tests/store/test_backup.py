@@ -18,7 +18,7 @@ CREATE (p)-[:`MY ``LINK` {at: datetime('2024-10-27T02:30:00.123456789+01:00[Euro
   days: [date('2024-03-01')], none: [], span: duration('P1M2DT3.5S'), clock: time('10:00+02:00'),
   local: localtime('10:00'), naive: localdatetime('2024-01-01T00:00'), flags: [true],
   high: point({x: 1, y: 2, z: 3}), spots: [point({longitude: 0.1, latitude: 0.2})],
-  big: 9007199254740993, whole: 1.0, infinite: 1.0 / 0, `odd 'key`: '<b>\\n'
+  raw: $raw, big: 9007199254740993, whole: 1.0, infinite: 1.0 / 0, `odd 'key`: '<b>\\n'
 }), ()
 """
 
@@ -31,7 +31,7 @@ def test_a_restore_gives_back_the_graph_the_models_and_the_jobs(village, neo4j, 
     village.build()
     edit(tmp_path / "places.csv", "7,=1+1,Bakery,7,10.0062,50.0063\n", "")
     village.build()
-    neo4j.write(OWN)
+    neo4j.write(OWN, raw=b"\x00\xff")
     village.build()
     add_model(village)
     job = Jobs(village.workspace).create("build", {})

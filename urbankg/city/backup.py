@@ -27,7 +27,7 @@ from urbankg.store.stamp import (
 )
 from urbankg.workspace import Workspace, replacing, require_format, require_space
 
-FORMAT = 1
+FORMAT = 2
 FOLDERS = ("models", "jobs", "forecasts", "runs", "imagery")
 _PASSING = (".lock", ".log", ".sqlite", ".sqlite-journal")
 _BYTES_EACH = 400

@@ -1,7 +1,7 @@
 """The whole database as lines of JSON, and back. It works on any Neo4j, while that runs.
 
 A property is [name, null, value]. Times and points are [name, type, items, whether it is a list],
-with times as text and points as maps, both converted by Neo4j itself.
+with times as text and points as maps, both converted by Neo4j itself. Bytes are {"hex": digits}.
 """
 
 import json
@@ -42,6 +42,10 @@ _SET = (
 )
 _NOT_STAMP = f"NOT (e:{OURS} AND e:Stamp)"
 _SCHEMA = re.compile(r"CREATE (\w+ )?(INDEX|CONSTRAINT) `(?:[^`]|``)+`")
+_encode = json.JSONEncoder(separators=(",", ":"), default=lambda data: {"hex": data.hex()}).encode
+_decode = json.JSONDecoder(
+    object_hook=lambda found: bytes.fromhex(found["hex"]) if "hex" in found else found
+).decode
 
 
 def dump_nodes(database: Database) -> Iterator[bytes]:
@@ -102,10 +106,10 @@ def load_indexes(database: Database, statements: list[str]) -> None:
 def _lines(database: Database, query: str) -> Iterator[bytes]:
     with database.session() as session, session.begin_transaction(timeout=0) as reading:
         for row in reading.run(query):
-            yield json.dumps(tuple(row), separators=(",", ":"), default=list).encode() + b"\n"
+            yield _encode(tuple(row)).encode() + b"\n"
 
 
 def _batches(lines: Iterable[bytes]) -> Iterator[list[Any]]:
-    rows = map(json.loads, lines)
+    rows = (_decode(line.decode()) for line in lines)
     while batch := list(islice(rows, BATCH)):
         yield batch
