@@ -41,8 +41,13 @@ def pull_columns(
     )
     with database.session() as session:
         parts = [pd.DataFrame(dict(lists.items())) for lists in session.run(query, parameters)]
-    found = [part for part in parts if len(part)]
-    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=list(columns))
+    return _joined(parts, columns)
+
+
+def _joined(parts: list[pd.DataFrame], columns: dict[str, str]) -> pd.DataFrame:
+    if not (found := [part for part in parts if len(part)]):
+        return pd.DataFrame(columns=list(columns))
+    return pd.concat(found, ignore_index=True).infer_objects()  # A part may hold only nulls.
 
 
 def pull_by_uid(
@@ -54,7 +59,7 @@ def pull_by_uid(
     parts = [
         pull_columns(database, bind, columns, uids=list(uids[i : i + 5 * _CHUNK])) for i in starts
     ]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=list(columns))
+    return _joined(parts, columns)
 
 
 def pull_nodes(database: Database, label: str, *properties: str) -> pd.DataFrame:
