@@ -63,6 +63,8 @@ def paths_query(graph: Graph, feature: Feature, scope: Scope) -> str:
     order += [f"{quantity} DESC" if feature.measure == "total" else distance, "n.uid"]
     order += ["last.uid"] * bool(tail and not tail.uid)
     clauses.append(f"MATCH path = {pattern}")
+    if route.radius:  # Or Neo4j may start from the far end, and pass every such node of the city.
+        clauses.append(f"USING POINT INDEX n:{route.kind}(location)")
     clauses += ["WHERE " + " AND ".join(conditions)] if conditions else []
     return " ".join([*clauses, f"RETURN path ORDER BY {', '.join(order)} LIMIT {SHOWN}"])
 
@@ -93,13 +95,9 @@ def _from_regions(steps: tuple[Step, ...], regions: list[str]) -> tuple[list[str
 def _witness(graph: Graph, feature: Feature) -> str:
     """An edge that each node counted has exactly one of, so that it can be shown as a path."""
     kind, schema = feature.route.kind, graph.schema
-    nodes = graph.members(kind)
-    if feature.measure != "count":
-        nodes = nodes[graph.value[nodes] >= 0]
     relations = [r for r in schema.relations.values() if r.single and schema.is_a(kind, *r.domain)]
     for relation in sorted(relations, key=lambda r: not schema.is_a(r.range[0], "Value")):
-        offsets = graph.matrix(relation.name).indptr
-        if (offsets[nodes + 1] > offsets[nodes]).all():
+        if graph.all_have(kind, relation.name, valued=feature.measure != "count"):
             return f"-[:{relation.name}]->(:{relation.range[0]})"
     return ""
 

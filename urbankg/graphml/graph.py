@@ -89,6 +89,7 @@ class Graph:
         self._between: dict[tuple[str, str, str, bool], sparse.csr_array] = {}
         self._into: dict[str, sparse.csr_array] = {}
         self._targets: dict[str, np.ndarray] = {}
+        self._all_have: dict[tuple[str, str, bool], bool] = {}
         self._no_links = sparse.csr_array((self.size, self.size))
         self.adjacency = {
             str(relation): self._links(edges["start"].to_numpy(), edges["end"].to_numpy())
@@ -154,6 +155,14 @@ class Graph:
             found[start[order]] = end[order]
             found.flags.writeable, self._targets[relation] = False, found
         return self._targets[relation]
+
+    def all_have(self, kind: str, relation: str, *, valued: bool) -> bool:
+        """Whether each node of a kind has such an edge; if `valued`, each that has a quantity."""
+        if (key := (kind, relation, valued)) not in self._all_have:
+            nodes = self.members(kind)
+            nodes = nodes[self.value[nodes] >= 0] if valued else nodes
+            self._all_have[key] = bool(np.diff(self.matrix(relation).indptr)[nodes].all())
+        return self._all_have[key]
 
     def nearby(self, *kinds: str) -> Nearby:
         if kinds not in self._searches:
