@@ -4,12 +4,14 @@ import shutil
 import geopandas as gpd
 import pandas as pd
 import pytest
+import rdflib
 
 from tests.support import edit
 from urbankg import City
 from urbankg.demo.files import write_city
 from urbankg.demo.simulate import CATEGORY
 from urbankg.errors import InputError, NotReadyError
+from urbankg.store.stamp import read_schema
 
 
 def test_every_region_is_ranked_best_first(town):
@@ -56,6 +58,16 @@ def test_unknown_names_list_the_nearest(town):
         town.sites.rank(CATEGORY, brand="Coper Kettle")
     with pytest.raises(NotReadyError, match='sites train --category "Bakery"'):
         town.sites.rank("bakery")
+
+
+def test_rdf_holds_the_truth_values_of_image_cells(town, tmp_path):
+    town.export.rdf(tmp_path / "graph.nt")
+    lines = [line for line in (tmp_path / "graph.nt").read_text().splitlines() if "#bool" in line]
+    said = rdflib.Graph().parse(data="\n".join(lines), format="nt")
+    term = rdflib.URIRef(read_schema(town.database).attributes["unusual"].iri)
+    stored = town.query("MATCH (c:ImageCell) WHERE c.unusual IS NOT NULL RETURN c.unusual AS u")
+    assert len(stored)
+    assert sorted(v.value for _, v in said.subject_objects(term)) == sorted(stored["u"])
 
 
 def test_query_and_pyg_agree(town):
