@@ -180,9 +180,10 @@ def time_city(city: City, category: str, folder: Path, *, everything: bool) -> N
     print("| | Command | Python: first, again | HTTP: first, again |\n| --- | --- | --- | --- |")
     print(f"| --help | {seconds(subprocess.check_output, [URBANKG, '--help'])} | | |")
     print(f"| starting Neo4j | | {seconds(city.status)} | |")
-    first = {"build": ("build",), "sites train": ("sites", "train", "--category", category)}
-    for name, command in (first | {"crashes train": ("crashes", "train")}).items():
-        print(f"| {name} | {seconds(run, city.file, *command)} | | |", flush=True)
+    imagery = [("imagery", "train"), ("imagery", "infer")] if city.config.of_kind("imagery") else []
+    training = [("sites", "train", "--category", category), ("crashes", "train")]
+    for command in [("build",), *imagery, *training]:
+        print(f"| {' '.join(command[:2])} | {seconds(run, city.file, *command)} | | |", flush=True)
     work, start = questions(city, category, folder), time.perf_counter()
     with serving(city.file) as (client, _):
         print(f"| serve | {time.perf_counter() - start:.1f} | | |")

@@ -74,6 +74,7 @@ def demo_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "town"
     result = urbankg("demo", "--no-serve", "--json", "--folder", folder)
     assert result.returncode == 0, result.stderr
+    assert "leaked" not in result.stderr
     return folder, json.loads(result.stdout)
 
 

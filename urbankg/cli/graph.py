@@ -1,6 +1,7 @@
 """Commands that build and read the graph."""
 
 import json
+import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -90,6 +91,8 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Run Cypher against the graph."""
+    # The driver imports these if it can, which takes longer than most queries do.
+    sys.modules.update(dict.fromkeys(["numpy", "pandas", "pyarrow"]))  # type: ignore[arg-type]
     values = {name: _value(text) for name, _, text in (p.partition("=") for p in parameters or ())}
     with open_city(city_file) as city:
         columns, rows = city.rows(cypher, values)

@@ -45,6 +45,11 @@ app.add_typer(operations.models, name="models")
 app.add_typer(export.app, name="export")
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # Training imports it, and it lists all that is left as leaked.
+        gc.freeze()
+
+
 def main() -> None:
     # Idle OpenMP threads spin for long by default, which on a busy machine starves those at work.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
@@ -52,7 +57,7 @@ def main() -> None:
     if platform.libc_ver()[0] == "glibc":  # Or each of a server's threads grows a heap of its own.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     gc.set_threshold(100_000)  # Imports and readers make millions of objects, and few are cycles.
-    atexit.register(gc.freeze)  # Or a last collection would walk through them all.
+    atexit.register(_skip_last_collection)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
